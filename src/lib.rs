@@ -1,0 +1,92 @@
+//! Unity's coroutines for the Bevy game engine: behaviour that spans frames, as straight-line code.
+//!
+//! Add [`CoroutinePlugin`], put a [`Coroutines`] component on an entity, and write an `async fn` that
+//! takes a [`Co`]. Despawning the entity stops it.
+//!
+//! ```
+//! # use {bevy_app::prelude::*, bevy_ecs::prelude::*, bevy_time::TimePlugin};
+//! use bevy_yield::prelude::*;
+//!
+//! #[derive(Component)]
+//! struct Opacity(f32);
+//!
+//! async fn vanish(co: Co) -> Result {
+//!     co.seconds(2.0).await;
+//!     co.tween(0.5, |opacity: &mut Opacity, k| opacity.0 = 1.0 - k).await?;
+//!     co.despawn().await
+//! }
+//!
+//! let mut app = App::new();
+//! app.add_plugins((TimePlugin, CoroutinePlugin::default()));
+//! let ghost = app.world_mut().spawn((Opacity(1.0), Coroutines::new(vanish))).id();
+//!
+//! app.step_frames(160);
+//! assert!(app.world().get_entity(ghost).is_err());
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Start one | [`Coroutines`], [`CoroutineCommands`], [`EntityCoroutineCommands`], [`Coroutine`] |
+//! | Wait, listen and reach the world | [`Co`], [`CoEntity`] |
+//! | Do several things at once | [`race`], [`join`], [`try_join`], [`Co::timeout`] |
+//! | Stop, pause, skip or await one | [`CoroutineHandle`], [`CoroutineGroup`] |
+//! | Find out why one is stuck | [`CoroutineTraces`] |
+//! | Test one, or run one without a game | [`StepFrames`], [`CoroutineRunner`] |
+//! | Port a C# iterator | [`Yield`], [`Generator`] |
+//!
+//! The package's `docs` folder holds the guide, the exact rules and a page for Unity developers.
+
+#![forbid(unsafe_code)]
+
+mod co;
+mod combinator;
+mod commands;
+mod coroutine;
+#[cfg(feature = "diagnostics")]
+mod diagnostics;
+mod error;
+mod generator;
+mod handle;
+mod motion;
+mod owner;
+mod plugin;
+mod runner;
+mod scheduler;
+mod sync;
+mod testing;
+mod trace;
+mod wait;
+
+#[cfg(feature = "diagnostics")]
+pub use diagnostics::CoroutineDiagnosticsPlugin;
+#[cfg(feature = "reflect")]
+pub use trace::CoroutineInspector;
+#[cfg(feature = "asset")]
+pub use wait::LoadProgress;
+pub use {
+    co::{CleanupGuard, Co, CoEntity, RunOnce},
+    combinator::{JoinArms, RaceArms, TryJoinArms, Won, join, join_all, race, race_all, try_join},
+    commands::{CoroutineCommands, CoroutineGroup, EntityCoroutineCommands},
+    coroutine::{BodyOutput, Coroutine, IntoCoroutine, Yield},
+    error::CoroutineError,
+    generator::{Generator, Yielder},
+    handle::{CoroutineHandle, CoroutineResult, CoroutineStatus, Hold, StopOnDrop},
+    owner::Coroutines,
+    plugin::{CoroutinePlugin, CoroutineSystems, RunCoroutines, RunFixedCoroutines, RunLastCoroutines},
+    runner::CoroutineRunner,
+    scheduler::Clock,
+    testing::StepFrames,
+    trace::{BodyTrace, CoroutineTrace, CoroutineTraces, Remaining, WaitTrace, WorldTraces},
+    wait::{Budget, Call, SignalSender, Sleep, Subscription, Ticker},
+};
+
+/// Everything that most games need. No name clashes with Bevy's prelude.
+pub mod prelude {
+    pub use crate::{
+        Clock, Co, CoEntity, Coroutine, CoroutineCommands, CoroutineError, CoroutineHandle, CoroutinePlugin,
+        CoroutineRunner, CoroutineStatus, CoroutineSystems, Coroutines, EntityCoroutineCommands, Generator,
+        RunCoroutines, StepFrames, Won, WorldTraces, Yield, Yielder, join, join_all, race, race_all,
+        try_join,
+    };
+    pub use core::ops::ControlFlow;
+}

@@ -1,0 +1,44 @@
+//! What runs coroutines. It knows deadlines, wakes and steps, but no particular wait.
+//!
+//! - [`Task`] is the part of a coroutine that its owner, handles and wakers share across threads.
+//!   They change it, and post it to the [`Hub`].
+//! - [`Core`] is the rest of every coroutine, as plain data behind no lock.
+//! - A [`Session`] lends the core and the world to the code that runs inside it. The core is never
+//!   borrowed across user code, so that code can call back in.
+
+mod clock;
+mod end;
+mod groups;
+mod hub;
+mod inspect;
+mod mail;
+mod pass;
+mod queue;
+mod report;
+mod resume;
+mod session;
+mod skip;
+mod stack;
+mod start;
+mod state;
+mod steps;
+mod task;
+mod time;
+mod waits;
+
+pub use clock::Clock;
+pub(crate) use {
+    clock::{Axis, TOLERANCE, nanos},
+    end::Cleanup,
+    groups::GroupCommand,
+    hub::{Hub, Mail, Scheduler},
+    pass::Pass,
+    report::{attempt, fail, report},
+    resume::{CallKey, pace},
+    session::{Session, enter, try_session, try_world, with_running},
+    start::Begin,
+    state::{Core, TaskId},
+    steps::{Deltas, Gear, NewStep, Place, StepId, StepRows},
+    task::{Flags, Task},
+    waits::{Purpose, Until, Wait, Waiter},
+};

@@ -1,0 +1,117 @@
+//! Acting on what handles, wakers and components have posted. No user code runs here.
+
+use super::{
+    Begin, Core, Flags, Mail, Session, TaskId,
+    end::Chore,
+    stack::{FrameId, ROOT},
+    state::Life,
+    task::Requests,
+};
+use crate::owner;
+
+impl Session {
+    #[inline]
+    pub(super) fn read_mail(&self) {
+        if self.hub.has_mail() {
+            self.read_all_mail();
+        }
+    }
+
+    /// Reads the mail, and ends the coroutines that it stopped.
+    #[inline]
+    pub fn settle(&self) {
+        self.read_mail();
+        if self.core().has_chores() {
+            self.do_chores();
+        }
+    }
+
+    fn read_all_mail(&self) {
+        // Acting on mail posts more, but only as much again: a busy thread cannot keep us here.
+        for _ in 0..4 {
+            self.hub.collect_mail(&mut self.core().mail);
+            loop {
+                let Some(mail) = self.core().mail.pop_front() else {
+                    break;
+                };
+                self.act_on(mail);
+            }
+            if !self.hub.has_mail() {
+                return;
+            }
+        }
+    }
+
+    fn act_on(&self, mail: Mail) {
+        match mail {
+            Mail::Changed(task) => {
+                if let Some(requests) = task.take_requests() {
+                    self.core().grant(requests);
+                }
+            }
+            Mail::WakeFrame(task, frame) => {
+                if let Some((id, _)) = task.place_in(&self.hub) {
+                    let mut core = self.core();
+                    core.slot(id).stack().rearm_waker(frame);
+                    core.wake_by_waker(id, frame);
+                }
+            }
+            Mail::Notify(task, wait) => {
+                if let Some((id, _)) = task.place_in(&self.hub) {
+                    self.notify(id, wait);
+                }
+            }
+            Mail::Start(task, entity) => self.start(&task, entity, Begin::NextPass),
+            Mail::Overwritten(entity) => owner::attach(self, entity, Begin::NextPass),
+            Mail::CleanUp(cleanup) => self.core().chores.push_back(Chore::CleanUp(cleanup)),
+        }
+    }
+
+    pub(super) fn notify(&self, task: TaskId, wait: super::waits::WaitId) {
+        let mut core = self.core();
+        let waker = core.slot(task).rouse(wait);
+        core.enqueue(task);
+        drop(core);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+}
+
+impl Core {
+    pub(super) fn grant(&mut self, Requests { id, flags, speed }: Requests) {
+        if flags.contains(Flags::STOP) {
+            return self.doom(id);
+        }
+        let paused = flags.intersects(Flags::PAUSED);
+        let slot = self.slot(id);
+        slot.skipping |= flags.contains(Flags::SKIP);
+        if paused != slot.paused || speed != slot.speed() {
+            self.hold_steps(id);
+            let slot = &mut self.slots[id as usize];
+            let clock = slot.clock;
+            let warp = slot.extras().warp.get_or_insert_default();
+            warp.set_pace(clock, &self.lines, paused, speed);
+            slot.paused = paused;
+            self.reissue_tickets(id);
+        }
+        if flags.contains(Flags::WAKE) {
+            self.wake_by_waker(id, ROOT);
+        }
+        let slot = self.slot(id);
+        if slot.is_woken() || slot.skipping {
+            self.enqueue(id);
+        }
+    }
+
+    /// A wake during the coroutine's own poll waits for the next pass, or a future that yields in
+    /// a loop would hold up this one.
+    fn wake_by_waker(&mut self, id: TaskId, frame: FrameId) {
+        if self.slot(id).life == Life::Executing {
+            let key = self.key(id);
+            self.later.push((key, frame));
+        } else {
+            self.wake(id, frame);
+        }
+    }
+}

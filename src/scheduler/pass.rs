@@ -1,0 +1,150 @@
+//! One run of the system that resumes whatever is due.
+
+use super::{
+    Clock, Core, Session,
+    queue::{self, Ticket},
+    report::Limit,
+    state::{Life, TaskKey},
+    time::Line,
+};
+use core::mem;
+
+const MAX_ROUNDS: u32 = 1_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pass {
+    Fixed,
+    Main,
+    Last,
+}
+
+impl Session {
+    /// Requests made between frames were read on entering, so they count from the frame before.
+    pub fn begin_frame(&self) {
+        let lines = &mut self.core().lines;
+        lines[Line::Frames].now += 1;
+        lines.is_current = false;
+    }
+
+    pub fn begin_fixed_step(&self) {
+        self.world(|world| self.core().lines.begin_fixed_step(world));
+    }
+
+    pub fn run_pass(&self, pass: Pass) {
+        if !self.open(pass) {
+            return;
+        }
+        self.settle();
+        self.run_steps(pass);
+
+        let [mut due, mut scratch] = mem::take(&mut self.core().round_buffers);
+        // Each round resumes those that the round before woke.
+        for round in 0.. {
+            self.pump();
+            self.settle();
+            if round == MAX_ROUNDS {
+                self.core().warn_of_rounds(pass);
+                break;
+            }
+            self.core().collect_round(pass, &mut due);
+            if due.is_empty() {
+                break;
+            }
+            queue::sort(&mut due, &mut scratch);
+            for tickets in due.chunk_by(|a, b| a.order == b.order) {
+                self.serve(tickets, pass);
+            }
+            due.clear();
+        }
+        let mut core = self.core();
+        core.round_buffers = [due, scratch];
+        core.pass = None;
+    }
+
+    /// Gives `false` inside a pass or a coroutine, as when one runs `FixedMain` itself.
+    fn open(&self, pass: Pass) -> bool {
+        let core = &mut **self.core();
+        if core.pass.is_some() || core.running.is_some() {
+            return false;
+        }
+        core.pass = Some(pass);
+        match pass {
+            Pass::Fixed => core.lines[Line::FixedPasses].now += 1,
+            Pass::Last => core.lines[Line::LastPasses].now += 1,
+            // Again, since a system may have moved the clock by hand.
+            Pass::Main => self.world(|world| core.lines.read_time(world)),
+        }
+        let mut later = mem::take(&mut core.later);
+        for (key, frame) in later.drain(..) {
+            if core.live(key).is_some() {
+                core.wake(key.id, frame);
+            }
+        }
+        core.later = later;
+        true
+    }
+
+    fn pump(&self) {
+        let pumps = self.core().pumps.len();
+        for index in 0..pumps {
+            let pump = self.core().pumps[index];
+            self.shielded(None, pump);
+        }
+    }
+
+    /// Redeems one coroutine's tickets, and resumes it if that or anything else has woken it.
+    #[inline]
+    fn serve(&self, tickets: &[Ticket], pass: Pass) {
+        let key = tickets[0].key();
+        let mut core = self.core();
+        for &ticket in tickets {
+            if let Some(waker) = core.redeem(ticket, pass) {
+                drop(core);
+                waker.wake();
+                self.settle();
+                core = self.core();
+            }
+        }
+        let Some(slot) = core.live(key) else { return };
+        let is_due = slot.is_woken() || (slot.skipping && slot.life == Life::Suspended);
+        if !is_due || slot.paused || slot.doomed {
+            return;
+        }
+        if slot.clock == Clock::Fixed && pass != Pass::Fixed {
+            return core.enqueue(key.id);
+        }
+        let skipping = slot.skipping;
+        drop(core);
+        if skipping {
+            self.skip(key);
+        } else {
+            self.resume(key.id);
+        }
+    }
+}
+
+impl Core {
+    fn collect_round(&mut self, pass: Pass, due: &mut Vec<Ticket>) {
+        self.lines.collect_due(pass, due);
+        due.append(&mut self.ready);
+        if pass == Pass::Fixed {
+            due.append(&mut self.ready_fixed);
+        }
+    }
+
+    fn warn_of_rounds(&mut self, pass: Pass) {
+        let fixed = self.ready_fixed.iter().filter(|_| pass == Pass::Fixed);
+        let waiting = self.ready.iter().chain(fixed).map(|ticket| ticket.key());
+        let is_live = |key: &TaskKey| self.slots.contains(key.id as usize) && self.key(key.id) == *key;
+        if let Some(key) = waiting.filter(is_live).min() {
+            self.warn(Limit::Rounds, key.id, None);
+        }
+    }
+}
+
+impl Ticket {
+    #[inline]
+    fn key(self) -> TaskKey {
+        TaskKey { order: self.order, id: self.task }
+    }
+}

@@ -1,0 +1,128 @@
+//! The counters that all coroutines of an app share, and the tickets that wait on them.
+
+use super::{
+    Pass,
+    clock::saturating_nanos,
+    queue::{Queue, Ticket},
+};
+use bevy_ecs::world::World;
+use bevy_time::{Fixed, Real, Time, Virtual};
+use core::ops::{Index, IndexMut};
+
+/// A counter that only grows. Times are in nanoseconds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Line {
+    Frames,
+    Virtual,
+    Real,
+    FixedSteps,
+    Fixed,
+    FixedPasses,
+    LastPasses,
+}
+
+impl Line {
+    #[inline]
+    pub fn pass(self) -> Pass {
+        match self {
+            Self::Frames | Self::Virtual | Self::Real => Pass::Main,
+            Self::FixedSteps | Self::Fixed | Self::FixedPasses => Pass::Fixed,
+            Self::LastPasses => Pass::Last,
+        }
+    }
+
+    fn of(pass: Pass) -> &'static [Self] {
+        match pass {
+            Pass::Main => &[Self::Frames, Self::Virtual, Self::Real],
+            Pass::Fixed => &[Self::FixedSteps, Self::Fixed, Self::FixedPasses],
+            Pass::Last => &[Self::LastPasses],
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Counter {
+    pub now: u64,
+    /// What the matching `Time` resource gave as its delta.
+    pub delta: u64,
+    last_read: u64,
+    pub queue: Queue,
+}
+
+impl Counter {
+    /// Follows a `Time` by its growth, so that replacing the resource never turns the clock back.
+    fn follow<T: Default>(&mut self, time: &Time<T>) {
+        let elapsed = saturating_nanos(time.elapsed());
+        let growth = elapsed.saturating_sub(self.last_read);
+        self.now = self.now.saturating_add(growth);
+        self.last_read = elapsed;
+        self.delta = saturating_nanos(time.delta());
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Lines {
+    counters: [Counter; 7],
+    pub has_time: bool,
+    /// Bevy has moved its clocks in this frame and we have read them, so sessions need not.
+    pub is_current: bool,
+}
+
+impl Lines {
+    pub fn read_time(&mut self, world: &World) {
+        let before = self[Line::Real].now;
+        if let (Some(virt), Some(real)) =
+            (world.get_resource::<Time<Virtual>>(), world.get_resource::<Time<Real>>())
+        {
+            self[Line::Virtual].follow(virt);
+            self[Line::Real].follow(real);
+            self.is_current |= self[Line::Real].now != before;
+            self.has_time = true;
+        } else if let Some(time) = world.get_resource::<Time>() {
+            // An app without `TimePlugin` may advance a plain `Time` by hand.
+            self[Line::Virtual].follow(time);
+            self[Line::Real].follow(time);
+            self.has_time = true;
+        }
+    }
+
+    pub fn begin_fixed_step(&mut self, world: &World) {
+        self[Line::FixedSteps].now += 1;
+        if let Some(time) = world.get_resource::<Time<Fixed>>() {
+            self[Line::Fixed].follow(time);
+        }
+    }
+
+    pub fn collect_due(&mut self, pass: Pass, into: &mut Vec<Ticket>) {
+        for &line in Line::of(pass) {
+            let counter = &mut self[line];
+            counter.queue.advance(counter.now, into);
+        }
+    }
+
+    pub fn tickets(&self) -> usize {
+        self.counters.iter().map(|line| line.queue.len()).sum()
+    }
+
+    pub fn drop_tickets(&mut self) {
+        for counter in &mut self.counters {
+            counter.queue = Queue::default();
+        }
+    }
+}
+
+impl Index<Line> for Lines {
+    type Output = Counter;
+
+    #[inline]
+    fn index(&self, line: Line) -> &Counter {
+        &self.counters[line as usize]
+    }
+}
+
+impl IndexMut<Line> for Lines {
+    #[inline]
+    fn index_mut(&mut self, line: Line) -> &mut Counter {
+        &mut self.counters[line as usize]
+    }
+}

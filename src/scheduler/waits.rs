@@ -1,0 +1,462 @@
+//! What coroutines are waiting for, and the one type that every built-in wait is made from.
+
+use super::{
+    Clock, Core, Mail, Pass, StepId, TOLERANCE, Task, TaskId,
+    clock::{Axis, NEVER},
+    fail,
+    queue::Ticket,
+    session::outside_coroutine,
+    stack::{FrameId, ROOT},
+    state::{Running, Slot, TaskKey},
+    time::{Line, Lines},
+    try_session,
+};
+use crate::{CoroutineError, error::Site};
+use core::{
+    num::NonZeroU64,
+    task::{Context, Poll, Waker},
+};
+use std::sync::Arc;
+
+/// A wait within its coroutine: 0 is the slot's own, and the rest are in its extras.
+pub(crate) type WaitId = u32;
+
+/// On a ticket that only asks for its coroutine to be looked at.
+pub(super) const NO_WAIT: WaitId = WaitId::MAX;
+
+/// What a wait is for, in a trace.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Frames,
+    Condition,
+    Change,
+    Budget,
+    #[cfg(feature = "asset")]
+    Asset,
+    Seconds,
+    Tick,
+    /// The one deadline that does not keep a skip going.
+    Timeout,
+    Tween,
+    EachFrame,
+    Message,
+    Event,
+    Signal,
+    Despawn,
+    #[cfg(feature = "state")]
+    State,
+    Background,
+}
+
+/// What ends a wait. Deadlines are on the coroutine's own clock.
+pub(crate) enum Until {
+    Frame {
+        deadline: u64,
+        purpose: Purpose,
+    },
+    Time {
+        deadline: u64,
+        axis: Axis,
+        /// The frame in which the wait began, and so cannot end.
+        since: u32,
+        purpose: Purpose,
+    },
+    FixedPass(u64),
+    LastPass(u64),
+    Step {
+        deadline: u64,
+        id: StepId,
+        purpose: Purpose,
+    },
+    Ended(Arc<Task>),
+    Notified {
+        purpose: Purpose,
+        subject: fn() -> &'static str,
+    },
+    Over,
+}
+
+pub(super) struct Record {
+    pub until: Until,
+    pub site: Site,
+}
+
+pub(super) struct ExtraWait {
+    pub record: Record,
+    pub frame: FrameId,
+    /// Set when a combinator polls the wait with a waker of its own.
+    pub waker: Option<Waker>,
+}
+
+impl Slot {
+    #[inline]
+    pub(super) fn record(&self, wait: WaitId) -> Option<&Record> {
+        match wait.checked_sub(1) {
+            None => self.wait.as_ref(),
+            Some(index) => Some(&self.extras.as_ref()?.waits.get(index as usize)?.record),
+        }
+    }
+
+    #[inline]
+    pub(super) fn record_mut(&mut self, wait: WaitId) -> Option<&mut Record> {
+        match wait {
+            0 => self.wait.as_mut(),
+            _ => Some(&mut self.extra_wait(wait)?.record),
+        }
+    }
+
+    fn extra_wait(&mut self, wait: WaitId) -> Option<&mut ExtraWait> {
+        let index = wait.checked_sub(1)? as usize;
+        self.extras.as_mut()?.waits.get_mut(index)
+    }
+
+    /// Every wait, with the body that awaits it.
+    pub(super) fn waits(&self) -> impl Iterator<Item = (WaitId, FrameId, &Record)> {
+        let extra = self.extras.iter().flat_map(|extras| &extras.waits);
+        let extra = extra.map(|(index, wait)| (index as WaitId + 1, wait.frame, &wait.record));
+        self.wait.iter().map(|own| (0, ROOT, own)).chain(extra)
+    }
+
+    /// The shared counter that a wait ends on, and at which reading.
+    #[inline]
+    fn due(&self, until: &Until, lines: &Lines) -> Option<(Line, u64)> {
+        let frames = self.clock.line(Axis::Frames);
+        match *until {
+            Until::Frame { deadline, .. } => Some((frames, self.shared_at(Axis::Frames, deadline))),
+            Until::Time { deadline, axis, since, .. } if deadline != NEVER => {
+                let line = self.clock.line(axis);
+                let due = self.shared_at(axis, deadline.saturating_sub(TOLERANCE));
+                if due <= lines[line].now && since == self.now(Axis::Frames, lines) as u32 {
+                    Some((frames, lines[frames].now + 1))
+                } else {
+                    Some((line, due))
+                }
+            }
+            Until::FixedPass(count) => Some((Line::FixedPasses, count)),
+            Until::LastPass(count) => Some((Line::LastPasses, count)),
+            _ => None,
+        }
+    }
+
+    /// Marks the body that awaits this wait, and gives the combinator's waker if one must be called.
+    #[inline]
+    pub(super) fn rouse(&mut self, wait: WaitId) -> Option<Waker> {
+        if wait == 0 {
+            self.root_woken = true;
+            return None;
+        }
+        let extra = self.extra_wait(wait)?;
+        let (frame, waker) = (extra.frame, extra.waker.clone());
+        self.mark_woken(frame);
+        waker
+    }
+
+    /// Ends a wait, and rouses its body.
+    #[inline]
+    pub(super) fn fire(&mut self, wait: WaitId) -> Option<Waker> {
+        self.record_mut(wait)?.until = Until::Over;
+        self.rouse(wait)
+    }
+}
+
+impl Core {
+    #[inline]
+    pub fn after_frames(&self, task: TaskId, frames: u64, purpose: Purpose) -> Until {
+        let deadline = self.frame(task).saturating_add(frames);
+        Until::Frame { deadline, purpose }
+    }
+
+    #[inline]
+    pub fn after_nanos(
+        &self,
+        task: TaskId,
+        axis: Axis,
+        nanos: u64,
+        purpose: Purpose,
+    ) -> Result<Until, CoroutineError> {
+        Ok(Until::Time {
+            deadline: self.deadline(task, axis, nanos)?,
+            axis,
+            since: self.frame(task) as u32,
+            purpose,
+        })
+    }
+
+    #[inline]
+    pub(super) fn deadline(&self, task: TaskId, axis: Axis, nanos: u64) -> Result<u64, CoroutineError> {
+        if !self.lines.has_time {
+            return Err(CoroutineError::NoTime);
+        }
+        let now = self.slots[task as usize].now(axis, &self.lines);
+        Ok(now.saturating_add(nanos))
+    }
+
+    pub fn next_fixed_pass(&self) -> Result<Until, CoroutineError> {
+        let next = Until::FixedPass(self.lines[Line::FixedPasses].now + 1);
+        (self.lines.has_time.then_some(next)).ok_or(CoroutineError::NoTime)
+    }
+
+    pub fn next_last_pass(&self) -> Until {
+        Until::LastPass(self.lines[Line::LastPasses].now + 1)
+    }
+
+    /// Queues a ticket for a wait that a shared counter ends.
+    #[inline]
+    fn issue_ticket(slot: &Slot, lines: &mut Lines, task: TaskId, wait: WaitId, until: &Until) {
+        if !slot.paused
+            && let Some((line, due)) = slot.due(until, lines)
+            && due != NEVER
+        {
+            let order = slot.order;
+            lines[line].queue.push(due, Ticket { order, task, wait });
+        }
+    }
+
+    /// Issues fresh tickets for all of a coroutine's waits, after its clock has changed.
+    pub(super) fn reissue_tickets(&mut self, task: TaskId) {
+        let slot = &self.slots[task as usize];
+        for (wait, _, record) in slot.waits() {
+            Self::issue_ticket(slot, &mut self.lines, task, wait, &record.until);
+            self.stale_tickets += 1;
+        }
+    }
+
+    /// Rebuilds the queues once about half of their tickets are stale.
+    pub(super) fn sweep_tickets(&mut self) {
+        const SLACK: usize = 1024;
+        if self.stale_tickets > SLACK
+            && self.stale_tickets > (self.lines.tickets() + self.slots.capacity()) / 2
+        {
+            self.lines.drop_tickets();
+            let ids: Vec<_> = self.slots.iter().map(|(id, _)| id as TaskId).collect();
+            for id in ids {
+                self.reissue_tickets(id);
+            }
+            self.stale_tickets = 0;
+        }
+    }
+
+    /// Ends the ticket's wait if it really is due in this pass.
+    #[inline]
+    pub(super) fn redeem(&mut self, ticket: Ticket, pass: Pass) -> Option<Waker> {
+        let slot = self.slots.get_mut(ticket.task as usize)?;
+        if slot.order != ticket.order {
+            return None;
+        }
+        if ticket.wait == NO_WAIT {
+            slot.queued = false;
+            return None;
+        }
+        let until = &slot.record(ticket.wait)?.until;
+        let (line, due) = slot.due(until, &self.lines).filter(|_| !slot.paused)?;
+        if due > self.lines[line].now {
+            // The time came within the frame in which the wait began.
+            if matches!(until, Until::Time { .. }) && line == slot.clock.line(Axis::Frames) {
+                self.lines[line].queue.push(due, ticket);
+            }
+            return None;
+        }
+        let own_pass = pass == Pass::Fixed && slot.clock == Clock::Fixed && line == Line::Real;
+        if line.pass() == pass || own_pass {
+            return slot.fire(ticket.wait);
+        }
+        None
+    }
+
+    #[inline]
+    fn register(&mut self, by: Running, waker: &Waker, record: Record) -> WaitKey {
+        let slot = &mut self.slots[by.task as usize];
+        let is_own_waker = waker.data() as usize == by.waker;
+        let wait = if by.frame == ROOT && is_own_waker && slot.wait.is_none() {
+            0
+        } else {
+            slot.extras().waits.vacant_key() as WaitId + 1
+        };
+        Self::issue_ticket(slot, &mut self.lines, by.task, wait, &record.until);
+        if let Until::Step { id, .. } = record.until {
+            self.steps.set_wait(id, wait);
+        }
+        if wait == 0 {
+            slot.wait = Some(record);
+        } else {
+            slot.extras().waits.insert(ExtraWait {
+                record,
+                frame: by.frame,
+                waker: (!is_own_waker).then(|| waker.clone()),
+            });
+        }
+        WaitKey { order: NonZeroU64::new(slot.order).unwrap_or(NonZeroU64::MIN), task: by.task, wait }
+    }
+
+    /// Forgets a wait, whether or not it is over.
+    #[inline]
+    pub(super) fn release(&mut self, task: TaskId, wait: WaitId) {
+        match self.take_record(task, wait).map(|record| record.until) {
+            None | Some(Until::Over | Until::Ended(_) | Until::Notified { .. }) => {}
+            Some(Until::Step { id, .. }) => self.steps.cancel(id),
+            Some(_) => self.stale_tickets += 1,
+        }
+    }
+
+    #[inline]
+    fn take_record(&mut self, task: TaskId, wait: WaitId) -> Option<Record> {
+        let slot = self.slot(task);
+        match wait.checked_sub(1) {
+            None => slot.wait.take(),
+            Some(index) => Some(slot.extras().waits.try_remove(index as usize)?.record),
+        }
+    }
+
+    /// Follows a wait that is polled again, since it may have moved to another body or waker.
+    fn repoll(&mut self, key: &mut WaitKey, by: Running, waker: &Waker) {
+        let is_own_waker = waker.data() as usize == by.waker;
+        if let Some(extra) = self.slot(key.task).extra_wait(key.wait) {
+            extra.frame = by.frame;
+            extra.waker = (!is_own_waker).then(|| waker.clone());
+        } else if (by.frame != ROOT || !is_own_waker)
+            && let Some(record) = self.take_record(key.task, key.wait)
+        {
+            self.stale_tickets += 1;
+            *key = self.register(by, waker, record);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct WaitKey {
+    order: NonZeroU64,
+    task: TaskId,
+    wait: WaitId,
+}
+
+impl WaitKey {
+    #[inline]
+    fn task(self) -> TaskKey {
+        TaskKey { order: self.order.get(), id: self.task }
+    }
+}
+
+/// A future's registration with the scheduler. Dropping it cancels the wait.
+#[derive(Default)]
+pub(crate) struct Wait(Option<WaitKey>);
+
+impl Wait {
+    /// Whether the future has suspended, and has not been released since.
+    #[inline]
+    pub fn has_begun(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Whether it was this coroutine that began the wait.
+    pub fn is_of(&self, core: &Core, task: TaskId) -> bool {
+        self.0.is_some_and(|key| key.task() == core.key(task))
+    }
+
+    /// Suspends until what `begin` gives at the first poll. Its error fails the coroutine.
+    #[inline]
+    pub fn poll(
+        &mut self,
+        cx: &Context<'_>,
+        site: Site,
+        begin: impl FnOnce(&mut Core, TaskId) -> Result<Until, CoroutineError>,
+    ) -> Poll<()> {
+        let polled = try_session(|session| {
+            let mut core = session.core();
+            let by = core.running?;
+            Some(self.poll_in(&mut core, by, cx.waker(), site, begin))
+        });
+        match polled {
+            Some(Some(Ok(poll))) => poll,
+            Some(Some(Err(error))) => {
+                fail(*error);
+                Poll::Pending
+            }
+            _ => outside_coroutine(),
+        }
+    }
+
+    #[inline]
+    fn poll_in(
+        &mut self,
+        core: &mut Core,
+        by: Running,
+        waker: &Waker,
+        site: Site,
+        begin: impl FnOnce(&mut Core, TaskId) -> Result<Until, CoroutineError>,
+    ) -> Result<Poll<()>, Box<CoroutineError>> {
+        let Some(key) = &mut self.0 else {
+            let until = begin(core, by.task)?;
+            self.0 = Some(core.register(by, waker, Record { until, site }));
+            return Ok(Poll::Pending);
+        };
+        let slot = core.live(key.task()).filter(|_| key.task == by.task);
+        let record = slot.and_then(|slot| slot.record(key.wait));
+        if let Until::Over = record.ok_or(CoroutineError::Moved)?.until {
+            core.take_record(key.task, key.wait);
+            self.0 = None;
+            return Ok(Poll::Ready(()));
+        }
+        core.repoll(key, by, waker);
+        Ok(Poll::Pending)
+    }
+
+    /// Shows the wait in traces, and gives the means to have it polled again.
+    /// Unlike [`poll`](Self::poll), this also works outside a coroutine.
+    pub fn listen(&mut self, cx: &Context<'_>, site: Site, what: impl FnOnce() -> Until) -> Waiter {
+        let inside = try_session(|session| {
+            let mut core = session.core();
+            let by = core.running?;
+            match &mut self.0 {
+                Some(key) if key.task() == core.key(by.task) => core.repoll(key, by, cx.waker()),
+                old => {
+                    if let Some(key) = old.filter(|key| core.live(key.task()).is_some()) {
+                        core.release(key.task, key.wait);
+                    }
+                    let until = what();
+                    *old = Some(core.register(by, cx.waker(), Record { until, site }));
+                }
+            }
+            Some(Waiter::Wait(core.task(by.task).clone(), self.0?.wait))
+        });
+        (inside.flatten()).unwrap_or_else(|| Waiter::Waker(cx.waker().clone()))
+    }
+
+    #[inline]
+    pub fn release(&mut self) {
+        if let Some(key) = self.0.take() {
+            release(key);
+        }
+    }
+}
+
+fn release(key: WaitKey) {
+    try_session(|session| {
+        let mut core = session.try_core()?;
+        core.live(key.task())?;
+        core.release(key.task, key.wait);
+        Some(())
+    });
+}
+
+impl Drop for Wait {
+    #[inline]
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+/// Who to tell when something has happened.
+pub(crate) enum Waiter {
+    /// Resumes in the same pass, even if it is told during its own poll.
+    Wait(Arc<Task>, WaitId),
+    Waker(Waker),
+}
+
+impl Waiter {
+    pub fn notify(self) {
+        match self {
+            Self::Wait(task, wait) => task.post(|task| Mail::Notify(task, wait)),
+            Self::Waker(waker) => waker.wake(),
+        }
+    }
+}

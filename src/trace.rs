@@ -1,0 +1,144 @@
+//! What each coroutine is doing and waiting for. Nothing is gathered until it is asked for.
+
+#[cfg(feature = "reflect")]
+mod inspector;
+mod print;
+
+#[cfg(feature = "reflect")]
+pub use inspector::CoroutineInspector;
+#[cfg(feature = "reflect")]
+pub(crate) use inspector::add_inspector;
+
+use crate::{Clock, CoroutineStatus, scheduler::Scheduler};
+use bevy_ecs::prelude::*;
+use core::{ops::Deref, time::Duration};
+
+/// The traces of some coroutines, oldest first. It prints like a backtrace.
+///
+/// From [`Coroutines::traces`](crate::Coroutines::traces) for an entity, and
+/// [`coroutine_traces`](WorldTraces::coroutine_traces) for the whole world.
+///
+/// ```
+/// # use bevy_yield::prelude::*;
+/// async fn reload(co: Co) {
+///     co.seconds(2.0).await;
+/// }
+///
+/// async fn attack(co: Co) {
+///     co.call(reload).await;
+/// }
+///
+/// let mut runner = CoroutineRunner::new();
+/// runner.start(attack);
+/// let traces = runner.world().coroutine_traces();
+/// assert_eq!(traces[0].stack[1].name, "reload");
+/// println!("{traces}");
+/// ```
+///
+/// ```text
+/// coroutine `attack` on 12v0: running
+///    1: reload, called at src/main.rs:6:8
+///         waits for time, 2.000 s left, at src/main.rs:2:8
+///    0: attack
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+pub struct CoroutineTraces(pub(crate) Vec<CoroutineTrace>);
+
+impl Deref for CoroutineTraces {
+    type Target = [CoroutineTrace];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<'a> IntoIterator for &'a CoroutineTraces {
+    type Item = &'a CoroutineTrace;
+    type IntoIter = core::slice::Iter<'a, CoroutineTrace>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+/// One coroutine at one moment.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[non_exhaustive]
+pub struct CoroutineTrace {
+    /// Its explicit or default name.
+    pub name: String,
+    /// Its owner. A placeholder for a component that is not inserted yet.
+    pub entity: Entity,
+    /// Where it is in its life.
+    pub status: CoroutineStatus,
+    /// Its group, if it has one.
+    pub group: Option<String>,
+    /// The clock that it follows.
+    pub clock: Clock,
+    /// What keeps it paused: `handle`, `hold`, `entity`, `group` or `Disabled`.
+    pub paused_by: Vec<String>,
+    /// Whether it awaits a coroutine that, directly or through others, awaits it.
+    pub in_cycle: bool,
+    /// Its yield stack, bottom first. Where the stack branches, each body is followed by those it
+    /// has called.
+    pub stack: Vec<BodyTrace>,
+}
+
+/// One body on a yield stack.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[non_exhaustive]
+pub struct BodyTrace {
+    /// The name of its function.
+    pub name: String,
+    /// How many calls it is above the bottom body.
+    pub depth: u32,
+    /// The file, line and column of the call. `None` for the bottom body.
+    pub called_at: Option<String>,
+    /// What it waits for, other than calls.
+    pub waits: Vec<WaitTrace>,
+}
+
+/// One thing that a body waits for.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[non_exhaustive]
+pub struct WaitTrace {
+    /// A description for people, whose wording may change.
+    pub what: String,
+    /// The file, line and column of the wait. `None` if it is not one of this library's.
+    pub location: Option<String>,
+    /// What is left of it, if it has a deadline.
+    pub remaining: Option<Remaining>,
+}
+
+/// What is left of a wait, on its coroutine's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[non_exhaustive]
+pub enum Remaining {
+    /// So many frames.
+    Frames(u64),
+    /// So much time.
+    Time(Duration),
+}
+
+/// Traces for a whole `World`.
+pub trait WorldTraces: sealed::Sealed {
+    /// What every coroutine in the world is doing and waiting for.
+    fn coroutine_traces(&self) -> CoroutineTraces;
+}
+
+impl WorldTraces for World {
+    fn coroutine_traces(&self) -> CoroutineTraces {
+        let scheduler = self.get_resource::<Scheduler>();
+        scheduler.map(|own| own.0.all_traces()).unwrap_or_default()
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for bevy_ecs::world::World {}
+}

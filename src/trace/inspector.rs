@@ -1,0 +1,31 @@
+use super::{CoroutineTraces, WorldTraces};
+use crate::{CoroutineSystems, RunLastCoroutines};
+use bevy_app::App;
+use bevy_ecs::prelude::*;
+use bevy_reflect::Reflect;
+
+/// Shows the traces of all coroutines to inspectors, through reflection.
+///
+/// Tick `enabled` in the inspector, or set it in code. Until then nothing is gathered.
+#[derive(Resource, Reflect, Debug, Default)]
+#[reflect(Resource)]
+#[non_exhaustive]
+pub struct CoroutineInspector {
+    /// Whether `traces` is refreshed at the end of each frame.
+    pub enabled: bool,
+    /// The traces as of the last refresh.
+    pub traces: CoroutineTraces,
+}
+
+pub(crate) fn add_inspector(app: &mut App) {
+    app.register_type::<CoroutineInspector>()
+        .init_resource::<CoroutineInspector>()
+        .add_systems(RunLastCoroutines, refresh.after(CoroutineSystems::Last));
+}
+
+fn refresh(world: &mut World) {
+    let inspector = world.get_resource::<CoroutineInspector>();
+    if inspector.is_some_and(|inspector| inspector.enabled) {
+        world.resource_mut::<CoroutineInspector>().traces = world.coroutine_traces();
+    }
+}

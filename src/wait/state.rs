@@ -1,0 +1,26 @@
+use super::{mailbox::Take, message::subscribe};
+use crate::{
+    Co,
+    error::Site,
+    scheduler::{Purpose, pace, try_world},
+};
+use bevy_state::state::{State, StateTransitionEvent, States};
+use core::{future::poll_fn, panic::Location};
+
+impl Co {
+    /// Waits until the app is in a state. It does not suspend if that is so already, and costs
+    /// nothing per frame. A sub-state that does not exist yet is waited for too.
+    #[track_caller]
+    pub fn state<S: States>(self, state: S) -> impl Future<Output = ()> + Send {
+        until_in(state, Location::caller())
+    }
+}
+
+async fn until_in<S: States>(state: S, site: Site) {
+    poll_fn(|cx| pace(cx, site)).await;
+    let is_there = || try_world(|world| world.get_resource::<State<S>>().is_some_and(|s| *s == state));
+    while is_there() != Ok(true) {
+        let next = subscribe::<StateTransitionEvent<S>, S>(Purpose::State, Take::One, site);
+        _ = next.only().await;
+    }
+}
