@@ -8,6 +8,7 @@
 
 mod clock;
 mod end;
+mod express;
 mod groups;
 mod hub;
 mod inspect;
@@ -25,11 +26,13 @@ mod steps;
 mod task;
 mod time;
 mod waits;
+mod waker;
 
 pub use clock::Clock;
 pub(crate) use {
     clock::{Axis, TOLERANCE, nanos},
     end::Cleanup,
+    express::delta_secs_in_lane,
     groups::GroupCommand,
     hub::{Hub, Mail, Scheduler},
     pass::Pass,

@@ -9,7 +9,10 @@ use super::{
 };
 use crate::{CoroutineError, CoroutineStatus, coroutine::body::Outcome, owner};
 use bevy_ecs::{entity::Entity, world::World};
-use core::sync::atomic::{AtomicU64, Ordering};
+use core::{
+    sync::atomic::{AtomicU64, Ordering},
+    task::Waker,
+};
 use std::sync::Arc;
 
 pub(crate) struct Cleanup {
@@ -140,8 +143,7 @@ impl Session {
     /// Ends a coroutine that is not executing. With no outcome it was stopped, or has failed.
     pub(super) fn end(&self, id: TaskId, outcome: Option<Outcome>) {
         let mut core = self.core();
-        let (frame, waker) = (ROOT, 0);
-        let outer = core.running.replace(Running { task: id, frame, waker });
+        let outer = core.running.replace(Running::new(id, ROOT, Waker::noop()));
         let slot = core.slot(id);
         slot.life = Life::Ending;
         let (task, has_extras) = (slot.task.clone(), slot.extras.is_some());

@@ -1,6 +1,6 @@
 //! The way into one app's scheduler, from any thread.
 
-use super::{Cleanup, Core, Task, stack::FrameId, waits::WaitId};
+use super::{Cleanup, Core, Task, waits::WaitId, waker::Bell};
 use crate::sync::lock;
 use bevy_ecs::prelude::*;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -27,8 +27,8 @@ impl Drop for Scheduler {
 pub(crate) enum Mail {
     /// The task's flags or speed changed.
     Changed(Arc<Task>),
-    /// The waker of a called body was woken.
-    WakeFrame(Arc<Task>, FrameId),
+    /// A body's waker was woken.
+    Wake(Arc<Bell>),
     /// What a built-in wait listens for has happened.
     Notify(Arc<Task>, WaitId),
     /// The entity's component was given a task without access to the world.

@@ -1,11 +1,7 @@
 //! Acting on what handles, wakers and components have posted. No user code runs here.
 
 use super::{
-    Begin, Core, Flags, Mail, Session, TaskId,
-    end::Chore,
-    stack::{FrameId, ROOT},
-    state::Life,
-    task::Requests,
+    Begin, Core, Flags, Mail, Session, TaskId, end::Chore, stack::FrameId, state::Life, task::Requests,
 };
 use crate::owner;
 
@@ -49,11 +45,11 @@ impl Session {
                     self.core().grant(requests);
                 }
             }
-            Mail::WakeFrame(task, frame) => {
-                if let Some((id, _)) = task.place_in(&self.hub) {
-                    let mut core = self.core();
-                    core.slot(id).stack().rearm_waker(frame);
-                    core.wake_by_waker(id, frame);
+            Mail::Wake(bell) => {
+                if let Some((task, frame)) = bell.answer()
+                    && let Some((id, _)) = task.place_in(&self.hub)
+                {
+                    self.core().wake_by_waker(id, frame);
                 }
             }
             Mail::Notify(task, wait) => {
@@ -94,9 +90,6 @@ impl Core {
             warp.set_pace(clock, &self.lines, paused, speed);
             slot.paused = paused;
             self.reissue_tickets(id);
-        }
-        if flags.contains(Flags::WAKE) {
-            self.wake_by_waker(id, ROOT);
         }
         let slot = self.slot(id);
         if slot.is_woken() || slot.skipping {

@@ -7,7 +7,8 @@ use super::{
     state::{Life, TaskKey},
     time::Line,
 };
-use core::mem;
+use crate::coroutine::body::Body;
+use core::{hint::black_box, mem};
 
 const MAX_ROUNDS: u32 = 1_000;
 
@@ -51,9 +52,8 @@ impl Session {
                 break;
             }
             queue::sort(&mut due, &mut scratch);
-            for tickets in due.chunk_by(|a, b| a.order == b.order) {
-                self.serve(tickets, pass);
-            }
+            self.core().warm_up(&due);
+            self.serve_all(&due, pass);
             due.clear();
         }
         let mut core = self.core();
@@ -71,8 +71,11 @@ impl Session {
         match pass {
             Pass::Fixed => core.lines[Line::FixedPasses].now += 1,
             Pass::Last => core.lines[Line::LastPasses].now += 1,
-            // Again, since a system may have moved the clock by hand.
-            Pass::Main => self.world(|world| core.lines.read_time(world)),
+            Pass::Main => {
+                // Again, since a system may have moved the clock by hand.
+                self.world(|world| core.lines.read_time(world));
+                core.open_lane();
+            }
         }
         let mut later = mem::take(&mut core.later);
         for (key, frame) in later.drain(..) {
@@ -92,13 +95,25 @@ impl Session {
         }
     }
 
+    fn serve_all(&self, mut tickets: &[Ticket], pass: Pass) {
+        while let Some(own) = tickets.chunk_by(|a, b| a.order == b.order).next() {
+            let rest = self.serve_express(tickets, pass);
+            if rest.len() < tickets.len() {
+                tickets = rest;
+            } else {
+                self.serve(own, pass);
+                tickets = &tickets[own.len()..];
+            }
+        }
+    }
+
     /// Redeems one coroutine's tickets, and resumes it if that or anything else has woken it.
     #[inline]
     fn serve(&self, tickets: &[Ticket], pass: Pass) {
         let key = tickets[0].key();
         let mut core = self.core();
-        for &ticket in tickets {
-            if let Some(waker) = core.redeem(ticket, pass) {
+        for ticket in tickets {
+            if let Some(waker) = core.redeem(key, ticket.wait, pass) {
                 drop(core);
                 waker.wake();
                 self.settle();
@@ -125,10 +140,26 @@ impl Session {
 
 impl Core {
     fn collect_round(&mut self, pass: Pass, due: &mut Vec<Ticket>) {
-        self.lines.collect_due(pass, due);
-        due.append(&mut self.ready);
+        mem::swap(due, &mut self.ready);
+        self.lines.take_due(pass, |task, wait| {
+            if let Some(slot) = self.slots.get(task as usize) {
+                due.push(Ticket { order: slot.order, task, wait });
+            }
+        });
         if pass == Pass::Fixed {
             due.append(&mut self.ready_fixed);
+        }
+    }
+
+    /// Touches the bodies of a round that is spread thinly over memory, as timers are. The cache
+    /// misses of this loop overlap, where those of one resume after another would not.
+    fn warm_up(&self, due: &[Ticket]) {
+        if due.len() < self.slots.len() / 4 {
+            for ticket in due {
+                if let Some(slot) = self.slots.get(ticket.task as usize) {
+                    black_box((slot.root.as_ref().map(Body::has_begun), slot.extras.is_some()));
+                }
+            }
         }
     }
 

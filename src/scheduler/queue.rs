@@ -12,11 +12,19 @@ pub(super) struct Ticket {
     pub wait: WaitId,
 }
 
+/// A ticket in a queue. It leaves out the start order, which is a third of the size.
+#[derive(Clone, Copy)]
+struct Entry {
+    due: u64,
+    task: TaskId,
+    wait: WaitId,
+}
+
 const CHUNK_LEN: usize = 128;
 
 /// Buckets are chains of pooled chunks, so that a steady load allocates nothing.
 struct Chunk {
-    entries: Vec<(u64, Ticket)>,
+    entries: Vec<Entry>,
     next: Option<u32>,
 }
 
@@ -59,21 +67,21 @@ impl Queue {
         64 - (due.max(self.cursor) ^ self.cursor).leading_zeros() as usize
     }
 
-    #[inline]
-    pub fn push(&mut self, due: u64, ticket: Ticket) {
+    #[inline(always)]
+    pub fn push(&mut self, due: u64, task: TaskId, wait: WaitId) {
         let bucket = self.bucket(due);
         self.len += 1;
         if self.occupied & (1 << bucket) != 0 {
             let entries = &mut self.chunks[self.buckets[bucket].last as usize].entries;
             if entries.len() < CHUNK_LEN {
-                return entries.push((due, ticket));
+                return entries.push(Entry { due, task, wait });
             }
         }
-        self.extend(bucket).push((due, ticket));
+        self.extend(bucket).push(Entry { due, task, wait });
     }
 
     #[cold]
-    fn extend(&mut self, bucket: usize) -> &mut Vec<(u64, Ticket)> {
+    fn extend(&mut self, bucket: usize) -> &mut Vec<Entry> {
         let chunk = self.spare.pop().unwrap_or_else(|| {
             self.chunks.push(Chunk { entries: Vec::with_capacity(CHUNK_LEN), next: None });
             self.chunks.len() as u32 - 1
@@ -89,8 +97,9 @@ impl Queue {
         &mut self.chunks[chunk as usize].entries
     }
 
-    /// Moves the tickets that are due at `now` into `due`.
-    pub fn advance(&mut self, now: u64, due: &mut Vec<Ticket>) {
+    /// Takes out the tickets that are due at `now`.
+    #[inline]
+    pub fn advance(&mut self, now: u64, mut take: impl FnMut(TaskId, WaitId)) {
         let mut reached = self.occupied & ((2 << self.bucket(now)) - 1);
         self.cursor = now;
         self.occupied &= !reached;
@@ -103,11 +112,11 @@ impl Queue {
                 next = chunk.next.take();
                 let mut entries = mem::take(&mut chunk.entries);
                 self.len -= entries.len();
-                for (deadline, ticket) in entries.drain(..) {
-                    if deadline <= now {
-                        due.push(ticket);
+                for Entry { due, task, wait } in entries.drain(..) {
+                    if due <= now {
+                        take(task, wait);
                     } else {
-                        self.push(deadline, ticket);
+                        self.push(due, task, wait);
                     }
                 }
                 self.chunks[index as usize].entries = entries;
@@ -143,21 +152,22 @@ mod tests {
 
     #[test]
     fn agrees_with_a_plain_list() {
+        let ticket = |task: TaskId, wait| Ticket { order: task.into(), task, wait };
         let mut rng = fastrand::Rng::with_seed(1);
         let (mut queue, mut list, mut now) = (Queue::default(), Vec::new(), 0_u64);
         for round in 0..300 {
             for wait in 0..rng.u32(..400) {
                 let reach = 1 << rng.u32(..40);
                 let due = (now + rng.u64(..reach)).saturating_sub(2);
-                let (order, task) = (round * 7 % 31, 0);
-                queue.push(due, Ticket { order, task, wait });
-                list.push((due, Ticket { order, task, wait }));
+                let task = round * 7 % 31;
+                queue.push(due, task, wait);
+                list.push((due, ticket(task, wait)));
             }
             let reach = 1 << rng.u32(..34);
             now += rng.u64(..reach);
 
             let mut due = Vec::new();
-            queue.advance(now, &mut due);
+            queue.advance(now, |task, wait| due.push(ticket(task, wait)));
             sort(&mut due, &mut Vec::new());
             let reached = list.extract_if(.., |(due, _)| *due <= now);
             let mut expected: Vec<_> = reached.map(|(_, ticket)| ticket).collect();

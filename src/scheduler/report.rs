@@ -64,6 +64,7 @@ pub(super) struct Warnings(HashSet<(Limit, Option<Site>)>);
 
 impl Core {
     /// Dooms a coroutine. Only its first failure is kept.
+    #[cold]
     pub(super) fn fail(&mut self, task: TaskId, frame: FrameId, error: BevyError) {
         if self.slot(task).extras().failure.is_none() {
             let stack = self.describe_stack(task, frame);

@@ -7,8 +7,9 @@ use super::{
     report::{Limit, attempt},
     session::outside_coroutine,
     stack::{FrameId, ROOT},
-    state::{Life, Runnable, Running, TaskKey},
+    state::{Life, Running, Slot, TaskKey},
     try_session,
+    waker::BodyWaker,
 };
 use crate::{
     CoroutineError,
@@ -17,6 +18,7 @@ use crate::{
 };
 use core::{
     any::Any,
+    cell::RefMut,
     mem,
     task::{Context, Poll},
 };
@@ -27,7 +29,8 @@ const MAX_DEPTH: u32 = 65_536;
 /// Calls are polled inside their caller's poll up to this many deep, and by a loop beyond that.
 const MAX_INLINE_CALLS: u32 = 32;
 
-type Panic = Box<dyn Any + Send>;
+/// How a body ended: with an outcome, or with a panic that has failed its coroutine.
+pub(super) type Polled = Result<Outcome, Box<dyn Any + Send>>;
 
 /// Counts a wait that is about to end without having suspended. Past the limit it must suspend
 /// instead, and is polled again in the next pass.
@@ -48,12 +51,13 @@ pub(crate) fn pace(cx: &Context<'_>, site: Site) -> Poll<()> {
 
 impl Session {
     /// Runs a woken coroutine to its next suspension, and ends it if it is over.
-    #[inline]
+    #[inline(always)]
     pub(super) fn resume(&self, task: TaskId) {
         let mut guard = self.core();
         let core = &mut **guard;
         core.resumes += 1;
         let outer_spins = mem::take(&mut core.spins);
+        let base = core.to_drive.len();
         let slot = &mut core.slots[task as usize];
         if mem::replace(&mut slot.life, Life::Executing) == Life::Unbegun {
             slot.began = slot.now(Axis::Time, &core.lines);
@@ -61,80 +65,112 @@ impl Session {
         #[cfg(feature = "diagnostics")]
         let _span = tracing::trace_span!("coroutine", name = &*slot.task.name()).entered();
 
-        let base = core.to_drive.len();
         let mut outcome = None;
         if let Some(extras) = &mut slot.extras {
             extras.stack.just_returned.clear();
         }
-        if let Some(extras) = slot.extras.as_mut().filter(|e| e.stack.has_woken()) {
-            (extras.stack).plan(&mut slot.root_woken, &mut core.to_drive, &mut core.plan_heap);
-        } else if let Some(entered) = core.enter_frame(task, ROOT) {
+        if let Some(extras) = slot.extras.as_mut().filter(|extras| extras.stack.has_woken()) {
+            extras.stack.plan(&mut slot.root_woken, &mut core.to_drive, &mut core.plan_heap);
+        } else {
+            guard = self.poll_frame(guard, task, ROOT, &mut outcome);
+        }
+        self.conclude(guard, task, outcome, base, outer_spins);
+    }
+
+    /// The rest of a resume: polls the frames in `to_drive` above `base`, and sees how things stand.
+    #[inline(always)]
+    pub(super) fn conclude<'a>(
+        &'a self,
+        mut guard: RefMut<'a, Box<Core>>,
+        task: TaskId,
+        mut outcome: Option<Polled>,
+        base: usize,
+        outer_spins: u32,
+    ) {
+        if guard.to_drive.len() > base {
             drop(guard);
-            outcome = self.poll_entered(entered).ok().flatten();
+            outcome = outcome.or(self.drive(task, base, None));
             guard = self.core();
         }
-        let has_calls = guard.to_drive.len() > base;
-        drop(guard);
-        if has_calls {
-            let driven = self.drive(task, base, None);
-            outcome = outcome.or(driven.ok().flatten());
+        if self.hub.has_mail() {
+            // Read while it still counts as executing, which is how a wake of itself is known.
+            drop(guard);
+            self.read_mail();
+            guard = self.core();
         }
 
-        // Read while it still counts as executing, which is how a wake of itself is known.
-        self.read_mail();
-        let mut core = self.core();
-        core.spins = outer_spins;
-        let slot = core.slot(task);
+        guard.spins = outer_spins;
+        let slot = guard.slot(task);
         slot.life = Life::Suspended;
         if outcome.is_some() || slot.doomed {
-            drop(core);
-            self.end(task, outcome);
-        } else if !core.has_chores() {
-            return;
-        } else {
-            drop(core);
+            drop(guard);
+            self.end(task, outcome.and_then(Result::ok));
+            self.settle();
+        } else if guard.has_chores() {
+            drop(guard);
+            self.settle();
         }
-        self.settle();
     }
 
     /// Polls the frames in `to_drive` above `base`, and the callers that they return to, but not
-    /// the caller of `top`. Gives the bottom body's outcome if that returns.
-    fn drive(&self, task: TaskId, base: usize, top: Option<FrameId>) -> Result<Option<Outcome>, Panic> {
-        let result = loop {
-            let mut core = self.core();
-            if core.to_drive.len() <= base || core.slot(task).extras().failure.is_some() {
-                break Ok(None);
-            }
+    /// the caller of `top`. It stops early if the bottom body returns or any panics.
+    fn drive(&self, task: TaskId, base: usize, top: Option<FrameId>) -> Option<Polled> {
+        let mut core = self.core();
+        let mut polled = None;
+        while core.to_drive.len() > base && polled.is_none() && core.slot(task).extras().failure.is_none() {
             let frame = core.to_drive.pop().unwrap_or(ROOT);
-            let Some(entered) = core.enter_frame(task, frame) else {
-                continue;
-            };
-            drop(core);
-            match self.poll_entered(entered) {
-                Ok(None) => {}
-                Ok(Some(outcome)) if frame != ROOT => {
-                    self.return_from(task, frame, outcome, top != Some(frame));
-                }
-                ended => break ended,
+            core = self.poll_frame(core, task, frame, &mut polled);
+            if let Some(Ok(outcome)) = polled.take_if(|polled| frame != ROOT && polled.is_ok()) {
+                drop(core);
+                self.return_from(task, frame, outcome, top != Some(frame));
+                core = self.core();
             }
-        };
-        self.core().to_drive.truncate(base);
-        result
+        }
+        core.to_drive.truncate(base);
+        polled
     }
 
-    #[inline]
-    fn poll_entered(&self, mut entered: Entered) -> Result<Option<Outcome>, Panic> {
-        let Runnable { body, waker } = &mut entered.runnable;
-        let polled = attempt(|| body.poll(&mut Context::from_waker(waker)));
-        if let Err(panic) = &polled {
-            fail(CoroutineError::from_panic(&**panic));
+    /// Polls a body, if it is woken. The core is given up for that long.
+    #[inline(always)]
+    fn poll_frame<'a>(
+        &'a self,
+        mut core: RefMut<'a, Box<Core>>,
+        task: TaskId,
+        frame: FrameId,
+        polled: &mut Option<Polled>,
+    ) -> RefMut<'a, Box<Core>> {
+        let Some((mut body, waker, stamp)) = core.slot(task).take_woken_body(frame) else {
+            return core;
+        };
+        let waker = waker.or_else(|| core.spare_wakers.pop()).unwrap_or_else(BodyWaker::spare);
+        let outer = core.running.replace(Running::new(task, frame, &waker.waker));
+        let deferred = core.to_drive.len();
+        drop(core);
+
+        poll_body(&mut body, &waker, polled);
+        self.take_back(Lent { body, waker, task, frame, stamp, outer, deferred })
+    }
+
+    #[inline(always)]
+    pub(super) fn take_back(&self, lent: Lent) -> RefMut<'_, Box<Core>> {
+        let Lent { body, waker, task, frame, stamp, outer, deferred } = lent;
+        let mut core = self.core();
+        core.running = outer;
+        if core.to_drive.len() > deferred {
+            // The calls that it left to a loop further out go in written order.
+            core.to_drive[deferred..].reverse();
         }
-        let orphan = self.core().leave_frame(entered);
-        drop(orphan);
-        Ok(match polled? {
-            Poll::Ready(outcome) => Some(outcome),
-            Poll::Pending => None,
-        })
+        if waker.is_spare() {
+            core.spare_wakers.push(waker);
+        } else {
+            core.slot(task).keep_waker(frame, stamp, waker);
+        }
+        if let Some(orphan) = core.slot(task).put_body_back(frame, stamp, body) {
+            drop(core);
+            self.drop_for(task, orphan);
+            return self.core();
+        }
+        core
     }
 
     fn return_from(&self, task: TaskId, id: FrameId, outcome: Outcome, resume_caller: bool) {
@@ -175,49 +211,63 @@ impl Session {
     }
 }
 
-/// A body that has left the core to be polled.
-struct Entered {
-    runnable: Runnable,
-    task: TaskId,
-    frame: FrameId,
-    stamp: u32,
-    outer: Option<Running>,
-    to_drive: usize,
+/// A body that has left the core for a poll, and what it takes to put it back.
+pub(super) struct Lent {
+    pub body: Body,
+    pub waker: Box<BodyWaker>,
+    pub task: TaskId,
+    pub frame: FrameId,
+    pub stamp: u32,
+    pub outer: Option<Running>,
+    /// The length of `to_drive` before the poll.
+    pub deferred: usize,
 }
 
-impl Core {
-    /// Takes a body out, if it is woken.
-    #[inline]
-    fn enter_frame(&mut self, task: TaskId, frame: FrameId) -> Option<Entered> {
-        let slot = self.slot(task);
-        let (woken, runnable, stamp) = if frame == ROOT {
-            (&mut slot.root_woken, &mut slot.root, 0)
-        } else {
-            let frame = slot.stack().get_mut(frame)?;
-            if frame.output.is_some() {
-                return None;
-            }
-            (&mut frame.woken, &mut frame.runnable, frame.stamp)
-        };
-        let runnable = runnable.take_if(|_| mem::take(woken))?;
-        let waker = runnable.waker.data() as usize;
-        let outer = self.running.replace(Running { task, frame, waker });
-        Some(Entered { runnable, task, frame, stamp, outer, to_drive: self.to_drive.len() })
+/// The result goes through a reference, so that a plain `Pending` moves nothing.
+#[inline(always)]
+pub(super) fn poll_body(body: &mut Body, waker: &BodyWaker, polled: &mut Option<Polled>) {
+    let poll = || {
+        if let Poll::Ready(outcome) = body.poll(&mut Context::from_waker(&waker.waker)) {
+            *polled = Some(Ok(outcome));
+        }
+    };
+    if let Err(panic) = attempt(poll) {
+        fail(CoroutineError::from_panic(&*panic));
+        *polled = Some(Err(panic));
+    }
+}
+
+impl Slot {
+    /// Gives the body with its own waker, if it has one, and the stamp of its frame.
+    #[inline(always)]
+    fn take_woken_body(&mut self, frame: FrameId) -> Option<(Body, Option<Box<BodyWaker>>, u32)> {
+        if frame == ROOT {
+            let body = self.root.take_if(|_| mem::take(&mut self.root_woken))?;
+            return Some((body, self.extras.as_mut().and_then(|extras| extras.root_waker.take()), 0));
+        }
+        let frame = self.stack().get_mut(frame).filter(|frame| frame.output.is_none())?;
+        let body = frame.body.take_if(|_| mem::take(&mut frame.woken))?;
+        Some((body, frame.waker.take(), frame.stamp))
     }
 
-    /// Puts a body back, or hands it over if its frame was dropped meanwhile.
-    #[inline]
-    fn leave_frame(&mut self, entered: Entered) -> Option<Runnable> {
-        self.running = entered.outer;
-        // The calls that it left to a loop further out go in written order.
-        self.to_drive[entered.to_drive..].reverse();
-        let slot = self.slot(entered.task);
-        if entered.frame == ROOT {
-            return slot.root.replace(entered.runnable);
+    /// Hands the body back instead if its frame was dropped during the poll.
+    #[inline(always)]
+    fn put_body_back(&mut self, frame: FrameId, stamp: u32, body: Body) -> Option<Body> {
+        if frame == ROOT {
+            return self.root.replace(body);
         }
-        match slot.stack().get_mut(entered.frame) {
-            Some(frame) if frame.stamp == entered.stamp => frame.runnable.replace(entered.runnable),
-            _ => Some(entered.runnable),
+        match self.stack().get_mut(frame) {
+            Some(frame) if frame.stamp == stamp => frame.body.replace(body),
+            _ => Some(body),
+        }
+    }
+
+    fn keep_waker(&mut self, frame: FrameId, stamp: u32, mut waker: Box<BodyWaker>) {
+        waker.bind(&self.task, frame);
+        if frame == ROOT {
+            self.extras().root_waker = Some(waker);
+        } else if let Some(frame) = self.stack().get_mut(frame).filter(|frame| frame.stamp == stamp) {
+            frame.waker = Some(waker);
         }
     }
 }
@@ -236,12 +286,11 @@ impl CallKey {
             let mut core = session.core();
             let by = core.running?;
             let task = core.key(by.task);
-            let slot = core.slot(by.task);
-            let extras = slot.extras.get_or_insert_default();
-            if extras.stack.depth(by.frame) >= MAX_DEPTH {
+            let stack = core.slot(by.task).stack();
+            if stack.depth(by.frame) >= MAX_DEPTH {
                 return Some(Err(body));
             }
-            let (frame, stamp) = extras.stack.push(&slot.task, by.frame, body, site);
+            let (frame, stamp) = stack.push(by.frame, body, site);
             Some(Ok(Self { task, frame, stamp }))
         });
         pushed.flatten().unwrap_or_else(|| outside_coroutine())
@@ -277,7 +326,9 @@ impl CallKey {
                 let driven = session.drive(task, base, Some(self.frame));
                 session.core().nesting.calls -= 1;
                 // The panic goes on through the callers, so that none of their other arms runs.
-                driven.unwrap_or_else(|panic| resume_unwind(panic));
+                if let Some(Err(panic)) = driven {
+                    resume_unwind(panic);
+                }
                 core = session.core();
             }
         }
@@ -285,7 +336,7 @@ impl CallKey {
         let Some(frame) = core.slot(task).stack().get_mut(self.frame) else {
             return Poll::Pending;
         };
-        let is_direct = by.frame == frame.parent && cx.waker().data() as usize == by.waker;
+        let is_direct = by.frame == frame.parent && by.is_own(cx.waker());
         frame.caller = (!is_direct).then(|| cx.waker().clone());
         frame.output.take().map_or(Poll::Pending, Poll::Ready)
     }

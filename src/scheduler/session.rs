@@ -1,6 +1,6 @@
 //! Lending the scheduler and the world to the code that runs inside them.
 
-use super::{Core, Hub, Scheduler, StepId, Task, TaskId, attempt};
+use super::{Core, Hub, Scheduler, StepId, Task, TaskId, attempt, express::is_in_lane};
 use crate::CoroutineError;
 use bevy_ecs::world::World;
 use core::cell::{Cell, RefCell, RefMut};
@@ -23,13 +23,18 @@ impl Session {
     /// Never hold this across user code, which includes dropping a user's value.
     #[inline]
     pub fn core(&self) -> RefMut<'_, Box<Core>> {
-        self.core.borrow_mut()
+        let mut core = self.core.borrow_mut();
+        if is_in_lane() {
+            core.leave_lane();
+        }
+        core
     }
 
     /// For destructors, which may run at any time.
     #[inline]
     pub(super) fn try_core(&self) -> Option<RefMut<'_, Box<Core>>> {
-        self.core.try_borrow_mut().ok()
+        let is_free = self.core.try_borrow_mut().is_ok();
+        is_free.then(|| self.core())
     }
 
     /// The world, for scheduler code that runs outside any world closure.
@@ -68,6 +73,8 @@ pub(crate) fn enter<R>(world: &mut World, f: impl FnOnce(&Session) -> R) -> Resu
         return Ok(WORLD.set(world, || SESSION.with(run)));
     }
 
+    // The lane belongs to the innermost session, so another app's coroutine must leave it.
+    try_session(|outer| drop(outer.core()));
     let mut core = hub.check_out().ok_or(CoroutineError::WorldInUse)?;
     if !core.lines.is_current {
         core.lines.read_time(world);
@@ -126,12 +133,19 @@ pub(super) fn outside_coroutine() -> ! {
 /// Runs `f` with the world, or says why that cannot be.
 #[inline]
 pub(crate) fn try_world<R>(f: impl FnOnce(&mut World) -> R) -> Result<R, CoroutineError> {
+    let (mut f, mut result) = (Some(f), None);
+    lend_world(&mut |world| result = f.take().map(|f| f(world)));
+    result.ok_or_else(|| match SESSION.is_set() {
+        true => CoroutineError::WorldInUse,
+        false => CoroutineError::OutsideCoroutine,
+    })
+}
+
+/// Not generic, so that the thread-local is reached directly and not through calls from other crates.
+#[inline(never)]
+fn lend_world(f: &mut dyn FnMut(&mut World)) {
     if WORLD.is_set() {
-        Ok(WORLD.with(f))
-    } else if SESSION.is_set() {
-        Err(CoroutineError::WorldInUse)
-    } else {
-        Err(CoroutineError::OutsideCoroutine)
+        WORLD.with(f);
     }
 }
 

@@ -1,18 +1,14 @@
 //! The bodies that a coroutine has called. Under `race` or `join` one body awaits several calls, so
 //! the stack is a tree.
 
-use super::{Mail, Task, state::Runnable};
+use super::waker::BodyWaker;
 use crate::{
     coroutine::body::{Body, BodyKind, Outcome},
     error::Site,
 };
-use core::{
-    mem,
-    sync::atomic::{AtomicBool, Ordering},
-    task::Waker,
-};
+use core::{mem, task::Waker};
 use slab::Slab;
-use std::{collections::BinaryHeap, sync::Arc, task::Wake};
+use std::collections::BinaryHeap;
 
 pub(crate) type FrameId = u32;
 
@@ -24,7 +20,8 @@ pub(super) type PlanHeap = BinaryHeap<(u32, u32, FrameId)>;
 
 pub(super) struct Frame {
     /// Empty during its poll, and once it has returned.
-    pub runnable: Option<Runnable>,
+    pub body: Option<Body>,
+    pub waker: Option<Box<BodyWaker>>,
     pub output: Option<Outcome>,
     pub kind: &'static BodyKind,
     pub site: Site,
@@ -45,8 +42,6 @@ pub(super) struct YieldStack {
     frames: Slab<Frame>,
     newest_child_of_root: Option<FrameId>,
     woken: Vec<FrameId>,
-    /// By frame index, and reused: a late wake only costs the next frame there a poll.
-    wakers: Vec<Arc<FrameWaker>>,
     pushes: u32,
     /// The calls that returned one into the next in this resume, innermost first. An error that
     /// `?` hands down has left the stack by the time it is reported, and this is its way back.
@@ -85,24 +80,17 @@ impl YieldStack {
     }
 
     /// Adds a woken frame, and gives its index and stamp.
-    pub fn push(&mut self, task: &Arc<Task>, parent: FrameId, body: Body, site: Site) -> (FrameId, u32) {
+    pub fn push(&mut self, parent: FrameId, body: Body, site: Site) -> (FrameId, u32) {
         let id = self.frames.vacant_key() as FrameId;
-        if id as usize == self.wakers.len() {
-            self.wakers.push(Arc::new(FrameWaker {
-                task: task.clone(),
-                frame: id,
-                posted: AtomicBool::new(false),
-            }));
-        }
         let older = (self.newest_child(parent)).and_then(|newest| newest.replace(id));
         if let Some(older) = older {
             self.frames[older as usize].newer = Some(id);
         }
         self.pushes = self.pushes.wrapping_add(1);
-        let waker = self.wakers[id as usize].clone().into();
         self.frames.insert(Frame {
             kind: body.kind(),
-            runnable: Some(Runnable { body, waker }),
+            body: Some(body),
+            waker: None,
             output: None,
             site,
             stamp: self.pushes,
@@ -147,13 +135,6 @@ impl YieldStack {
             && !mem::replace(&mut frame.woken, true)
         {
             self.woken.push(id);
-        }
-    }
-
-    /// Lets the frame's waker post again.
-    pub fn rearm_waker(&self, frame: FrameId) {
-        if let Some(waker) = self.wakers.get(frame as usize) {
-            waker.posted.swap(false, Ordering::AcqRel);
         }
     }
 
@@ -202,24 +183,6 @@ impl YieldStack {
             };
             *woken = true;
             deepest.push((depth, stamp, parent));
-        }
-    }
-}
-
-struct FrameWaker {
-    task: Arc<Task>,
-    frame: FrameId,
-    posted: AtomicBool,
-}
-
-impl Wake for FrameWaker {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        if !self.posted.swap(true, Ordering::AcqRel) {
-            self.task.post(|task| Mail::WakeFrame(task, self.frame));
         }
     }
 }

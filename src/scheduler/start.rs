@@ -4,7 +4,7 @@ use super::{
     Core, Flags, Session, Task, TaskId,
     report::Limit,
     stack::ROOT,
-    state::{Life, Runnable, Slot, TaskKey},
+    state::{Life, Slot, TaskKey},
 };
 use crate::{
     Co, CoroutineStatus,
@@ -172,11 +172,10 @@ impl Core {
         let (mut body, options, requests) = task.adopt(&session.hub, entity, id)?;
         let site = body.bind(Co::new(entity));
         let order = NEXT_ORDER.fetch_add(1, Ordering::Relaxed);
-        let waker = task.clone().into();
         self.slots.insert(Slot {
             order,
             task: task.clone(),
-            root: Some(Runnable { body, waker }),
+            root: Some(body),
             wait: None,
             began: 0,
             extras: None,

@@ -12,10 +12,11 @@ use super::{
     steps::Steps,
     time::Lines,
     waits::{ExtraWait, NO_WAIT, Record},
+    waker::BodyWaker,
 };
 use crate::{CoroutineStatus, coroutine::body::Body};
 use bevy_ecs::{entity::Entity, world::World};
-use core::{any::Any, task::Waker};
+use core::{any::Any, num::NonZeroUsize, task::Waker};
 use slab::Slab;
 use std::{borrow::Cow, collections::VecDeque, sync::Arc};
 
@@ -29,17 +30,12 @@ pub(super) struct TaskKey {
     pub id: TaskId,
 }
 
-/// A body and the waker that it is polled with. It leaves the core for the length of a poll.
-pub(super) struct Runnable {
-    pub body: Body,
-    pub waker: Waker,
-}
-
 /// One live coroutine. It is kept small: this is most of what a sleeping one costs.
 pub(super) struct Slot {
     pub order: u64,
     pub task: Arc<Task>,
-    pub root: Option<Runnable>,
+    /// The bottom body. Empty during its poll.
+    pub root: Option<Body>,
     /// The wait that the bottom body awaits directly, which is usually the only one.
     pub wait: Option<Record>,
     /// The coroutine's own time when it began.
@@ -71,6 +67,7 @@ pub(super) enum Life {
 pub(super) struct Extras {
     pub stack: YieldStack,
     pub waits: Slab<ExtraWait>,
+    pub root_waker: Option<Box<BodyWaker>>,
     pub warp: Option<Warp>,
     pub cleanups: Vec<Cleanup>,
     pub group: Option<Cow<'static, str>>,
@@ -134,10 +131,23 @@ impl Slot {
 /// The body that is being polled.
 #[derive(Clone, Copy)]
 pub(super) struct Running {
+    /// The address behind its waker, to tell that waker from a combinator's own.
+    pub waker: NonZeroUsize,
     pub task: TaskId,
     pub frame: FrameId,
-    /// The address behind its waker, to tell that waker from a combinator's own.
-    pub waker: usize,
+}
+
+impl Running {
+    #[inline]
+    pub fn new(task: TaskId, frame: FrameId, waker: &Waker) -> Self {
+        let waker = NonZeroUsize::new(waker.data() as usize).unwrap_or(NonZeroUsize::MAX);
+        Self { waker, task, frame }
+    }
+
+    #[inline]
+    pub fn is_own(self, waker: &Waker) -> bool {
+        waker.data() as usize == self.waker.get()
+    }
 }
 
 #[derive(Default)]
@@ -156,6 +166,9 @@ pub(crate) struct Core {
     pub(super) ready: Vec<Ticket>,
     /// Woken coroutines on the fixed clock.
     pub(super) ready_fixed: Vec<Ticket>,
+    /// The frame waits that the express lane has begun, and in which frame.
+    pub(super) lane_tickets: Vec<Ticket>,
+    pub(super) lane_frame: u64,
     /// Bodies that woke themselves, for the next pass.
     pub(super) later: Vec<(TaskKey, FrameId)>,
     /// The lists of a round, kept for their capacity.
@@ -163,6 +176,8 @@ pub(crate) struct Core {
     /// The frames that the nested `drive` loops have yet to poll.
     pub(super) to_drive: Vec<FrameId>,
     pub(super) plan_heap: PlanHeap,
+    #[expect(clippy::vec_box, reason = "each poll moves one out and back")]
+    pub(super) spare_wakers: Vec<Box<BodyWaker>>,
     pub(super) mail: VecDeque<Mail>,
     pub(super) chores: VecDeque<Chore>,
 
@@ -252,7 +267,7 @@ impl Core {
     #[inline]
     pub fn delta_secs(&self, id: TaskId) -> f64 {
         let slot = &self.slots[id as usize];
-        self.lines[slot.clock.line(Axis::Time)].delta as f64 * 1e-9 * slot.speed()
+        self.lines[slot.clock.line(Axis::Time)].delta_secs() * slot.speed()
     }
 
     pub fn is_skipping(&self, id: TaskId) -> bool {

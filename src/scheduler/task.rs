@@ -1,4 +1,4 @@
-//! The part of a coroutine that its owner, its handles and its wakers share.
+//! The part of a coroutine that its owner and its handles share.
 //!
 //! ```text
 //! Unstarted ──adopt──▶ Live ──end──▶ Ended: Finished, Stopped or Failed
@@ -20,7 +20,6 @@ use slab::Slab;
 use std::{
     borrow::Cow,
     sync::{Arc, Mutex},
-    task::Wake,
 };
 
 bitflags::bitflags! {
@@ -35,9 +34,8 @@ bitflags::bitflags! {
         const PAUSED = (1 << 5) - 1;
         const STOP = 1 << 5;
         const SKIP = 1 << 6;
-        const WAKE = 1 << 7;
         /// The task is in the inbox already, so requests cannot pile up there.
-        const POSTED = 1 << 8;
+        const POSTED = 1 << 7;
     }
 }
 
@@ -97,7 +95,7 @@ impl Inner {
         };
         let speed = self.rare.as_ref().and_then(|rare| rare.speed);
         let requests = Requests { id: *id, flags: *flags, speed: speed.unwrap_or(1.0) };
-        flags.remove(Flags::SKIP | Flags::WAKE | Flags::POSTED);
+        flags.remove(Flags::SKIP | Flags::POSTED);
         Some(requests)
     }
 }
@@ -299,16 +297,5 @@ impl Task {
             Phase::Ended { status: CoroutineStatus::Failed, .. } => Err(CoroutineError::Failed),
             _ => Err(CoroutineError::Stopped),
         }
-    }
-}
-
-/// A task is the waker of its own bottom body.
-impl Wake for Task {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        self.set(Flags::WAKE, true);
     }
 }

@@ -1,10 +1,6 @@
 //! The counters that all coroutines of an app share, and the tickets that wait on them.
 
-use super::{
-    Pass,
-    clock::saturating_nanos,
-    queue::{Queue, Ticket},
-};
+use super::{Pass, TaskId, clock::saturating_nanos, queue::Queue, waits::WaitId};
 use bevy_ecs::world::World;
 use bevy_time::{Fixed, Real, Time, Virtual};
 use core::ops::{Index, IndexMut};
@@ -44,12 +40,17 @@ impl Line {
 pub(super) struct Counter {
     pub now: u64,
     /// What the matching `Time` resource gave as its delta.
-    pub delta: u64,
+    delta: u64,
     last_read: u64,
     pub queue: Queue,
 }
 
 impl Counter {
+    #[inline]
+    pub fn delta_secs(&self) -> f64 {
+        self.delta as f64 * 1e-9
+    }
+
     /// Follows a `Time` by its growth, so that replacing the resource never turns the clock back.
     fn follow<T: Default>(&mut self, time: &Time<T>) {
         let elapsed = saturating_nanos(time.elapsed());
@@ -93,10 +94,11 @@ impl Lines {
         }
     }
 
-    pub fn collect_due(&mut self, pass: Pass, into: &mut Vec<Ticket>) {
+    #[inline]
+    pub fn take_due(&mut self, pass: Pass, mut take: impl FnMut(TaskId, WaitId)) {
         for &line in Line::of(pass) {
             let counter = &mut self[line];
-            counter.queue.advance(counter.now, into);
+            counter.queue.advance(counter.now, &mut take);
         }
     }
 

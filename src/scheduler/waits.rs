@@ -3,8 +3,7 @@
 use super::{
     Clock, Core, Mail, Pass, StepId, TOLERANCE, Task, TaskId,
     clock::{Axis, NEVER},
-    fail,
-    queue::Ticket,
+    express,
     session::outside_coroutine,
     stack::{FrameId, ROOT},
     state::{Running, Slot, TaskKey},
@@ -13,6 +12,7 @@ use super::{
 };
 use crate::{CoroutineError, error::Site};
 use core::{
+    mem,
     num::NonZeroU64,
     task::{Context, Poll, Waker},
 };
@@ -118,7 +118,7 @@ impl Slot {
     }
 
     /// The shared counter that a wait ends on, and at which reading.
-    #[inline]
+    #[inline(always)]
     fn due(&self, until: &Until, lines: &Lines) -> Option<(Line, u64)> {
         let frames = self.clock.line(Axis::Frames);
         match *until {
@@ -139,7 +139,7 @@ impl Slot {
     }
 
     /// Marks the body that awaits this wait, and gives the combinator's waker if one must be called.
-    #[inline]
+    #[inline(always)]
     pub(super) fn rouse(&mut self, wait: WaitId) -> Option<Waker> {
         if wait == 0 {
             self.root_woken = true;
@@ -152,7 +152,7 @@ impl Slot {
     }
 
     /// Ends a wait, and rouses its body.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fire(&mut self, wait: WaitId) -> Option<Waker> {
         self.record_mut(wait)?.until = Until::Over;
         self.rouse(wait)
@@ -201,14 +201,13 @@ impl Core {
     }
 
     /// Queues a ticket for a wait that a shared counter ends.
-    #[inline]
+    #[inline(always)]
     fn issue_ticket(slot: &Slot, lines: &mut Lines, task: TaskId, wait: WaitId, until: &Until) {
         if !slot.paused
             && let Some((line, due)) = slot.due(until, lines)
             && due != NEVER
         {
-            let order = slot.order;
-            lines[line].queue.push(due, Ticket { order, task, wait });
+            lines[line].queue.push(due, task, wait);
         }
     }
 
@@ -237,55 +236,47 @@ impl Core {
     }
 
     /// Ends the ticket's wait if it really is due in this pass.
-    #[inline]
-    pub(super) fn redeem(&mut self, ticket: Ticket, pass: Pass) -> Option<Waker> {
-        let slot = self.slots.get_mut(ticket.task as usize)?;
-        if slot.order != ticket.order {
-            return None;
-        }
-        if ticket.wait == NO_WAIT {
+    #[inline(always)]
+    pub(super) fn redeem(&mut self, key: TaskKey, wait: WaitId, pass: Pass) -> Option<Waker> {
+        let slot = self.slots.get_mut(key.id as usize).filter(|slot| slot.order == key.order)?;
+        if wait == NO_WAIT {
             slot.queued = false;
             return None;
         }
-        let until = &slot.record(ticket.wait)?.until;
+        let until = &slot.record(wait)?.until;
         let (line, due) = slot.due(until, &self.lines).filter(|_| !slot.paused)?;
         if due > self.lines[line].now {
             // The time came within the frame in which the wait began.
             if matches!(until, Until::Time { .. }) && line == slot.clock.line(Axis::Frames) {
-                self.lines[line].queue.push(due, ticket);
+                self.lines[line].queue.push(due, key.id, wait);
             }
             return None;
         }
         let own_pass = pass == Pass::Fixed && slot.clock == Clock::Fixed && line == Line::Real;
         if line.pass() == pass || own_pass {
-            return slot.fire(ticket.wait);
+            return slot.fire(wait);
         }
         None
     }
 
-    #[inline]
-    fn register(&mut self, by: Running, waker: &Waker, record: Record) -> WaitKey {
+    #[inline(always)]
+    fn register(&mut self, by: Running, waker: &Waker, until: Until, site: Site) -> WaitKey {
         let slot = &mut self.slots[by.task as usize];
-        let is_own_waker = waker.data() as usize == by.waker;
-        let wait = if by.frame == ROOT && is_own_waker && slot.wait.is_none() {
-            0
-        } else {
-            slot.extras().waits.vacant_key() as WaitId + 1
-        };
-        Self::issue_ticket(slot, &mut self.lines, by.task, wait, &record.until);
-        if let Until::Step { id, .. } = record.until {
+        let order = NonZeroU64::new(slot.order).unwrap_or(NonZeroU64::MIN);
+        let is_own_slot = by.frame == ROOT && by.is_own(waker) && slot.wait.is_none();
+        let wait = if is_own_slot { 0 } else { slot.extras().waits.vacant_key() as WaitId + 1 };
+        Self::issue_ticket(slot, &mut self.lines, by.task, wait, &until);
+        if let Until::Step { id, .. } = until {
             self.steps.set_wait(id, wait);
         }
-        if wait == 0 {
-            slot.wait = Some(record);
+        if is_own_slot {
+            // There is nothing to drop, and saying so lets the record be written in place.
+            mem::forget(slot.wait.replace(Record { until, site }));
         } else {
-            slot.extras().waits.insert(ExtraWait {
-                record,
-                frame: by.frame,
-                waker: (!is_own_waker).then(|| waker.clone()),
-            });
+            let waker = (!by.is_own(waker)).then(|| waker.clone());
+            slot.extras().waits.insert(ExtraWait { record: Record { until, site }, frame: by.frame, waker });
         }
-        WaitKey { order: NonZeroU64::new(slot.order).unwrap_or(NonZeroU64::MIN), task: by.task, wait }
+        WaitKey { order, task: by.task, wait }
     }
 
     /// Forgets a wait, whether or not it is over.
@@ -309,7 +300,7 @@ impl Core {
 
     /// Follows a wait that is polled again, since it may have moved to another body or waker.
     fn repoll(&mut self, key: &mut WaitKey, by: Running, waker: &Waker) {
-        let is_own_waker = waker.data() as usize == by.waker;
+        let is_own_waker = by.is_own(waker);
         if let Some(extra) = self.slot(key.task).extra_wait(key.wait) {
             extra.frame = by.frame;
             extra.waker = (!is_own_waker).then(|| waker.clone());
@@ -317,7 +308,7 @@ impl Core {
             && let Some(record) = self.take_record(key.task, key.wait)
         {
             self.stale_tickets += 1;
-            *key = self.register(by, waker, record);
+            *key = self.register(by, waker, record.until, record.site);
         }
     }
 }
@@ -352,52 +343,60 @@ impl Wait {
         self.0.is_some_and(|key| key.task() == core.key(task))
     }
 
-    /// Suspends until what `begin` gives at the first poll. Its error fails the coroutine.
-    #[inline]
-    pub fn poll(
-        &mut self,
+    /// Begins to wait for what `until` gives. Its error fails the coroutine.
+    #[inline(always)]
+    pub fn begin(
         cx: &Context<'_>,
         site: Site,
-        begin: impl FnOnce(&mut Core, TaskId) -> Result<Until, CoroutineError>,
-    ) -> Poll<()> {
-        let polled = try_session(|session| {
-            let mut core = session.core();
-            let by = core.running?;
-            Some(self.poll_in(&mut core, by, cx.waker(), site, begin))
-        });
-        match polled {
-            Some(Some(Ok(poll))) => poll,
-            Some(Some(Err(error))) => {
-                fail(*error);
-                Poll::Pending
+        until: impl FnOnce(&mut Core, TaskId) -> Result<Until, CoroutineError>,
+    ) -> Self {
+        Self(with_polled(|core, by| match until(core, by.task) {
+            Ok(until) => Some(core.register(by, cx.waker(), until, site)),
+            Err(error) => {
+                core.fail(by.task, by.frame, error.into());
+                None
             }
-            _ => outside_coroutine(),
-        }
+        }))
     }
 
-    #[inline]
-    fn poll_in(
-        &mut self,
-        core: &mut Core,
-        by: Running,
-        waker: &Waker,
-        site: Site,
-        begin: impl FnOnce(&mut Core, TaskId) -> Result<Until, CoroutineError>,
-    ) -> Result<Poll<()>, Box<CoroutineError>> {
+    /// Begins to wait for the next frame, if the express lane can take that.
+    #[inline(always)]
+    pub fn try_next_frame(cx: &Context<'_>, site: Site) -> Option<Self> {
+        let TaskKey { order, id } = express::await_next_frame(cx.waker(), site)?;
+        Some(Self(Some(WaitKey { order: NonZeroU64::new(order)?, task: id, wait: 0 })))
+    }
+
+    /// [`poll`](Self::poll), as far as the express lane knows.
+    #[inline(always)]
+    pub fn try_end(&mut self) -> bool {
+        self.0.take_if(|key| key.wait == 0 && express::take_over(key.order.get())).is_some()
+    }
+
+    /// Whether a wait that has begun is over. It is only ever ended by the scheduler, so an early
+    /// poll changes nothing.
+    #[inline(always)]
+    pub fn poll(&mut self, cx: &Context<'_>) -> Poll<()> {
         let Some(key) = &mut self.0 else {
-            let until = begin(core, by.task)?;
-            self.0 = Some(core.register(by, waker, Record { until, site }));
-            return Ok(Poll::Pending);
+            return Poll::Pending;
         };
-        let slot = core.live(key.task()).filter(|_| key.task == by.task);
-        let record = slot.and_then(|slot| slot.record(key.wait));
-        if let Until::Over = record.ok_or(CoroutineError::Moved)?.until {
-            core.take_record(key.task, key.wait);
-            self.0 = None;
-            return Ok(Poll::Ready(()));
+        let is_over = with_polled(|core, by| {
+            let slot = core.live(key.task()).filter(|_| key.task == by.task);
+            match slot.and_then(|slot| slot.record(key.wait)).map(|record| &record.until) {
+                Some(Until::Over) => {
+                    // `Over` holds nothing.
+                    mem::forget(core.take_record(key.task, key.wait));
+                    return true;
+                }
+                Some(_) => core.repoll(key, by, cx.waker()),
+                None => core.fail(by.task, by.frame, CoroutineError::Moved.into()),
+            }
+            false
+        });
+        if !is_over {
+            return Poll::Pending;
         }
-        core.repoll(key, by, waker);
-        Ok(Poll::Pending)
+        self.0 = None;
+        Poll::Ready(())
     }
 
     /// Shows the wait in traces, and gives the means to have it polled again.
@@ -413,7 +412,7 @@ impl Wait {
                         core.release(key.task, key.wait);
                     }
                     let until = what();
-                    *old = Some(core.register(by, cx.waker(), Record { until, site }));
+                    *old = Some(core.register(by, cx.waker(), until, site));
                 }
             }
             Some(Waiter::Wait(core.task(by.task).clone(), self.0?.wait))
@@ -427,6 +426,16 @@ impl Wait {
             release(key);
         }
     }
+}
+
+#[inline(always)]
+fn with_polled<R>(f: impl FnOnce(&mut Core, Running) -> R) -> R {
+    let result = try_session(|session| {
+        let mut core = session.core();
+        let by = core.running?;
+        Some(f(&mut core, by))
+    });
+    result.flatten().unwrap_or_else(|| outside_coroutine())
 }
 
 fn release(key: WaitKey) {

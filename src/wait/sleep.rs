@@ -15,67 +15,81 @@ use core::{
 
 /// A wait for frames, time or a pass. It counts from when it is first awaited.
 #[must_use = "a wait does nothing unless it is awaited"]
-pub struct Sleep {
-    span: Span,
-    site: Site,
-    wait: Wait,
-}
+pub struct Sleep(Stage);
 
-#[derive(Clone, Copy)]
-enum Span {
-    Frames(u32, Purpose),
-    Seconds(f64, Axis, Purpose),
-    FixedPass,
-    LastPass,
+/// One or the other, since a sleeping coroutine's memory is mostly a few things like this.
+enum Stage {
+    Frames(u32, Purpose, Site),
+    Seconds(f64, Axis, Purpose, Site),
+    FixedPass(Site),
+    LastPass(Site),
+    Begun(Wait),
 }
 
 impl Sleep {
-    #[inline]
-    fn new(span: Span, site: Site) -> Self {
-        let wait = Wait::default();
-        Self { span, site, wait }
-    }
-
     /// Names another line in traces and errors.
-    pub(crate) fn at(mut self, site: Site) -> Self {
-        self.site = site;
+    pub(crate) fn at(mut self, other: Site) -> Self {
+        match &mut self.0 {
+            Stage::Frames(.., site) | Stage::Seconds(.., site) => *site = other,
+            Stage::FixedPass(site) | Stage::LastPass(site) => *site = other,
+            Stage::Begun(_) => {}
+        }
         self
     }
 
     /// One frame, on behalf of a wait that polls.
     pub(crate) fn next_frame(purpose: Purpose, site: Site) -> Self {
-        Self::new(Span::Frames(1, purpose), site)
+        Self(Stage::Frames(1, purpose, site))
     }
 
     #[inline]
     pub(crate) fn seconds(seconds: f64, purpose: Purpose, site: Site) -> Self {
-        Self::new(Span::Seconds(seconds, Axis::Time, purpose), site)
+        Self(Stage::Seconds(seconds, Axis::Time, purpose, site))
     }
 }
 
 impl Future for Sleep {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let &mut Self { span, site, ref mut wait } = self.get_mut();
-        if let Span::Frames(0, _) = span {
-            return pace(cx, site);
+        let stage = &mut self.get_mut().0;
+        if let Stage::Begun(wait) = stage
+            && wait.try_end()
+        {
+            return Poll::Ready(());
         }
-        wait.poll(cx, site, |core, task| match span {
-            Span::Frames(frames, purpose) => Ok(core.after_frames(task, frames.into(), purpose)),
-            Span::Seconds(seconds, axis, purpose) => {
-                core.after_nanos(task, axis, nanos(seconds, site)?, purpose)
+        if let Stage::Frames(1, Purpose::Frames, site) = *stage
+            && let Some(wait) = Wait::try_next_frame(cx, site)
+        {
+            *stage = Stage::Begun(wait);
+            return Poll::Pending;
+        }
+        stage.poll(cx)
+    }
+}
+
+impl Stage {
+    fn poll(&mut self, cx: &Context<'_>) -> Poll<()> {
+        *self = Stage::Begun(match *self {
+            Stage::Begun(ref mut wait) => return wait.poll(cx),
+            Stage::Frames(0, _, site) => return pace(cx, site),
+            Stage::Frames(frames, purpose, site) => {
+                Wait::begin(cx, site, |core, task| Ok(core.after_frames(task, frames.into(), purpose)))
             }
-            Span::FixedPass => core.next_fixed_pass(),
-            Span::LastPass => Ok(core.next_last_pass()),
-        })
+            Stage::Seconds(seconds, axis, purpose, site) => Wait::begin(cx, site, |core, task| {
+                core.after_nanos(task, axis, nanos(seconds, site)?, purpose)
+            }),
+            Stage::FixedPass(site) => Wait::begin(cx, site, |core, _| core.next_fixed_pass()),
+            Stage::LastPass(site) => Wait::begin(cx, site, |core, _| Ok(core.next_last_pass())),
+        });
+        Poll::Pending
     }
 }
 
 impl fmt::Debug for Sleep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Sleep({})", self.site)
+        f.debug_struct("Sleep").finish_non_exhaustive()
     }
 }
 
@@ -91,7 +105,7 @@ impl Co {
     #[inline]
     #[track_caller]
     pub fn frames(self, frames: u32) -> Sleep {
-        Sleep::new(Span::Frames(frames, Purpose::Frames), Location::caller())
+        Sleep(Stage::Frames(frames, Purpose::Frames, Location::caller()))
     }
 
     /// Waits for the first later frame in which the coroutine's clock has moved this far.
@@ -124,19 +138,18 @@ impl Co {
     /// while `Time<Virtual>` is paused, but not while the coroutine is.
     #[track_caller]
     pub fn real_seconds(self, seconds: impl Into<f64>) -> Sleep {
-        let span = Span::Seconds(seconds.into(), Axis::RealTime, Purpose::Seconds);
-        Sleep::new(span, Location::caller())
+        Sleep(Stage::Seconds(seconds.into(), Axis::RealTime, Purpose::Seconds, Location::caller()))
     }
 
     /// Waits for the next fixed pass, which ends each fixed step.
     #[track_caller]
     pub fn fixed_update(self) -> Sleep {
-        Sleep::new(Span::FixedPass, Location::caller())
+        Sleep(Stage::FixedPass(Location::caller()))
     }
 
     /// Waits for the next last pass, which ends each frame.
     #[track_caller]
     pub fn end_of_frame(self) -> Sleep {
-        Sleep::new(Span::LastPass, Location::caller())
+        Sleep(Stage::LastPass(Location::caller()))
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     error::Site,
     scheduler::{Axis, Purpose, TOLERANCE, Wait, nanos, pace, with_running},
 };
-use core::{future::poll_fn, panic::Location};
+use core::{future::poll_fn, panic::Location, task::Poll};
 
 impl Co {
     /// Makes a ticker, whose first tick is one period from now. A period of zero or less ticks once
@@ -68,12 +68,16 @@ impl Ticker {
         let now = || with_running(|core, task| core.time(task));
         let mut wait = Wait::default();
         poll_fn(|cx| {
-            if !wait.has_begun() && due.saturating_sub(now()) <= TOLERANCE && due != u64::MAX {
+            if wait.has_begun() {
+                return wait.poll(cx);
+            }
+            if due.saturating_sub(now()) <= TOLERANCE && due != u64::MAX {
                 return pace(cx, site);
             }
-            wait.poll(cx, site, |core, task| {
+            wait = Wait::begin(cx, site, |core, task| {
                 core.after_nanos(task, Axis::Time, due - core.time(task), Purpose::Tick)
-            })
+            });
+            Poll::Pending
         })
         .await;
         self.ticks += 1;
