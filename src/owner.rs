@@ -75,7 +75,7 @@ impl Coroutines {
     #[track_caller]
     #[must_use]
     pub fn with(mut self, body: impl IntoCoroutine) -> Self {
-        self.start(body);
+        self.add(Task::new(body.into_coroutine()));
         self
     }
 
@@ -83,11 +83,16 @@ impl Coroutines {
     #[track_caller]
     pub fn start<B: IntoCoroutine>(&mut self, body: B) -> CoroutineHandle<B::Value> {
         let task = Task::new(body.into_coroutine());
-        self.push(task.clone());
-        if let Some((hub, entity)) = &self.link {
-            hub.post(Mail::Start(task.clone(), *entity));
-        }
+        self.add(task.clone());
         CoroutineHandle::new(task)
+    }
+
+    fn add(&mut self, task: Arc<Task>) {
+        let mail = self.link.as_ref().map(|(_, entity)| Mail::Start(task.clone(), *entity));
+        self.push(task);
+        if let (Some(mail), Some((hub, _))) = (mail, &self.link) {
+            hub.post(mail);
+        }
     }
 
     /// A loose component that takes a coroutine to its owner, and stops it if it never gets there.

@@ -63,7 +63,7 @@ pub(crate) fn attach(session: &Session, entity: Entity, begin: Begin) {
         component.link = Some((session.hub.clone(), entity));
         Some(component.tasks.clone())
     });
-    for task in tasks.iter().flatten() {
+    for task in tasks.into_iter().flatten() {
         session.start(task, entity, begin);
     }
 }
@@ -83,7 +83,7 @@ pub(crate) fn start_on(world: &mut World, entity: Entity, mut carrier: Coroutine
     let is_attached = component.link.is_some();
     component.bypass_change_detection().push(task.clone());
     start_or_report(world, entity, |session| match is_attached {
-        true => session.start(&task, entity, Begin::Now),
+        true => session.start(task, entity, Begin::Now),
         false => attach(session, entity, Begin::Now),
     });
 }

@@ -5,6 +5,7 @@ use super::{
     stack::ROOT,
     start::{MAX_NESTED_STARTS, next_order},
     state::{Life, Running, TaskKey},
+    task::Remains,
     try_session,
 };
 use crate::{CoroutineError, CoroutineStatus, coroutine::body::Outcome, owner};
@@ -146,7 +147,7 @@ impl Session {
         let outer = core.running.replace(Running::new(id, ROOT, Waker::noop()));
         let slot = core.slot(id);
         slot.life = Life::Ending;
-        let (task, has_extras) = (slot.task.clone(), slot.extras.is_some());
+        let has_extras = slot.extras.is_some();
         let failure = slot.extras.as_mut().and_then(|extras| extras.failure.take());
         let root = slot.root.take();
         let (status, value, failure) = match (failure, outcome) {
@@ -161,11 +162,10 @@ impl Session {
             (None, Some(Ok(value))) => (CoroutineStatus::Finished, Some(value), None),
             (None, None) => (CoroutineStatus::Stopped, None, None),
         };
+        let Remains { entity, unused, waiters } = core.task(id).end(status, value);
+        let outer_owner = core.ending_owner.replace(entity);
         drop(core);
 
-        let (entity, unused) = task.end(status, value);
-        let entity = entity.unwrap_or(Entity::PLACEHOLDER);
-        let outer_owner = self.core().ending_owner.replace(entity);
         if let Some(failure) = failure {
             self.report_failure(id, failure);
         }
@@ -182,22 +182,25 @@ impl Session {
         core.leave_group(id);
         let mut slot = core.slots.remove(id as usize);
         if slot.indexed {
-            core.namesakes.remove(&task, entity, slot.order);
+            core.namesakes.remove(&slot.task, entity, slot.order);
         }
         drop(core);
         if let Some(failure) = slot.extras.as_mut().and_then(|extras| extras.failure.take()) {
-            self.report_for(&task, entity, "failed while it was ending", failure.error);
+            self.report_for(&slot.task, entity, "failed while it was ending", failure.error);
         }
-        task.notify_waiters();
+        waiters.notify();
         self.shielded(None, |world| owner::tidy(world, entity));
         // This may be the last hold on the value that the body returned.
-        if let Err(panic) = attempt(|| drop((slot, task))) {
+        if let Err(panic) = attempt(|| drop(slot)) {
             self.report(CoroutineError::from_panic(&*panic).into());
         }
     }
 
     fn release_leaked_waits(&self, id: TaskId) {
         let mut core = self.core();
+        if core.slot(id).waits().next().is_none() {
+ return;
+}
         let leaked: Vec<_> = core.slot(id).waits().map(|(wait, ..)| wait).collect();
         for wait in leaked {
             core.release(id, wait);

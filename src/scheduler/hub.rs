@@ -16,6 +16,7 @@ pub(crate) struct Scheduler(pub Arc<Hub>);
 impl Drop for Scheduler {
     fn drop(&mut self) {
         // Waits and guards point back at the hub, so both halves are emptied to break the cycle.
+        self.0.is_closed.store(true, Ordering::Relaxed);
         let unread = lock(&self.0.inbox).take();
         drop(unread);
         let core = lock(&self.0.core).take();
@@ -42,6 +43,7 @@ pub(crate) enum Mail {
 pub(crate) struct Hub {
     /// Empty while a session has the core.
     core: Mutex<Option<Box<Core>>>,
+    is_closed: AtomicBool,
     /// `None` once the world is gone.
     inbox: Mutex<Option<VecDeque<Mail>>>,
     has_mail: AtomicBool,
@@ -53,6 +55,7 @@ impl Default for Hub {
             core: Mutex::new(Some(Box::default())),
             inbox: Mutex::new(Some(VecDeque::new())),
             has_mail: AtomicBool::new(false),
+ is_closed: AtomicBool::new(false),
         }
     }
 }
@@ -93,8 +96,8 @@ impl Hub {
     }
 
     pub(super) fn check_in(&self, core: Box<Core>) {
-        let world_exists = lock(&self.inbox).is_some();
-        if world_exists {
+        // Only the session's own thread can have cleared the world.
+        if !self.is_closed.load(Ordering::Relaxed) {
             *lock(&self.core) = Some(core);
         }
     }

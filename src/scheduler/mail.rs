@@ -57,7 +57,7 @@ impl Session {
                     self.notify(id, wait);
                 }
             }
-            Mail::Start(task, entity) => self.start(&task, entity, Begin::NextPass),
+            Mail::Start(task, entity) => self.start(task, entity, Begin::NextPass),
             Mail::Overwritten(entity) => owner::attach(self, entity, Begin::NextPass),
             Mail::CleanUp(cleanup) => self.core().chores.push_back(Chore::CleanUp(cleanup)),
         }

@@ -79,7 +79,7 @@ impl Namesakes {
 
 impl Session {
     /// Starts a task that is in the entity's component. Nothing happens if it has started already.
-    pub fn start(&self, task: &Arc<Task>, entity: Entity, begin: Begin) {
+    pub fn start(&self, task: Arc<Task>, entity: Entity, begin: Begin) {
         let owner = self.world(|world| owner::describe(world, entity));
         let Some(owner) = owner.filter(|_| !self.core().exiting) else {
             task.cancel(CoroutineStatus::Stopped);
@@ -94,13 +94,13 @@ impl Session {
 
         let scope = owner.is_user_entity.then_some(entity);
         let replaced = match options.replace {
-            true => self.namesakes(task, entity, scope),
+            true => self.namesakes(key.id, entity, scope),
             false => Vec::new(),
         };
         if scope.is_none() || owner.tasks > FEW {
             let mut core = self.core();
             core.slot(key.id).indexed = true;
-            for identity in Identity::of(task) {
+            for identity in Identity::of(&core.task(key.id).clone()) {
                 (core.namesakes.0).insert((scope, identity, key.order), key.id);
             }
         }
@@ -138,7 +138,8 @@ impl Session {
     }
 
     /// The earlier coroutines that `task` replaces, oldest first.
-    fn namesakes(&self, task: &Arc<Task>, entity: Entity, scope: Option<Entity>) -> Vec<Arc<Task>> {
+    fn namesakes(&self, id: TaskId, entity: Entity, scope: Option<Entity>) -> Vec<Arc<Task>> {
+        let task = &self.core().task(id).clone();
         let Some(identity) = Identity::of(task).next() else {
             return Vec::new();
         };
@@ -161,7 +162,7 @@ impl Core {
     fn adopt(
         &mut self,
         session: &Session,
-        task: &Arc<Task>,
+        task: Arc<Task>,
         entity: Entity,
     ) -> Option<(TaskKey, Options, Site)> {
         // By an eighth, not double: the slack would be a large part of a sleeper's memory.
@@ -174,7 +175,7 @@ impl Core {
         let order = NEXT_ORDER.fetch_add(1, Ordering::Relaxed);
         self.slots.insert(Slot {
             order,
-            task: task.clone(),
+            task,
             root: Some(body),
             wait: None,
             began: 0,
@@ -188,7 +189,9 @@ impl Core {
             skipping: false,
             indexed: false,
         });
-        self.grant(requests);
+        if !requests.flags.is_empty() || requests.speed != 1.0 {
+ self.grant(requests);
+}
         if let Some(group) = &options.group {
             self.join_group(id, group.clone());
         }

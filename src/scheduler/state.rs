@@ -284,7 +284,7 @@ impl Drop for Core {
     fn drop(&mut self) {
         for key in self.keys() {
             let mut slot = self.slots.remove(key.id as usize);
-            slot.task.end(CoroutineStatus::Stopped, None);
+            let remains = slot.task.end(CoroutineStatus::Stopped, None);
             if let Some(extras) = &mut slot.extras {
                 let mut from = ROOT;
                 while let Some((frame, parent)) = extras.stack.remove_innermost(ROOT, from) {
@@ -293,7 +293,7 @@ impl Drop for Core {
                 }
             }
             slot.root = None;
-            slot.task.notify_waiters();
+            remains.waiters.notify();
         }
     }
 }

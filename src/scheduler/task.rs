@@ -71,7 +71,27 @@ pub(super) struct Requests {
     pub speed: f64,
 }
 
+/// What is left to do about a coroutine that has ended.
+pub(super) struct Remains {
+    pub entity: Entity,
+    /// The value of one that returned after it was stopped.
+    pub unused: Option<Value>,
+    pub waiters: Waiters,
+}
+
+pub(super) struct Waiters(Slab<Waiter>);
+
+impl Waiters {
+    pub fn notify(self) {
+        self.0.into_iter().for_each(|(_, waiter)| waiter.notify());
+    }
+}
+
 impl Inner {
+    fn take_waiters(&mut self) -> Waiters {
+        Waiters(self.rare.as_mut().map(|rare| mem::take(&mut rare.waiters)).unwrap_or_default())
+    }
+
     fn flags_mut(&mut self) -> Option<&mut Flags> {
         match &mut self.phase {
             Phase::Unstarted { flags, .. } | Phase::Live { flags, .. } => Some(flags),
@@ -200,10 +220,11 @@ impl Task {
         if let Phase::Unstarted { .. } = inner.phase {
             let value = None;
             let body = mem::replace(&mut inner.phase, Phase::Ended { status, value });
+            let waiters = inner.take_waiters();
             drop(inner);
             // What the closure captured may hold this task's own handle.
             drop(body);
-            self.notify_waiters();
+            waiters.notify();
         }
     }
 
@@ -230,33 +251,18 @@ impl Task {
         lock(&self.inner).take_requests()
     }
 
-    /// Records how the coroutine ended. A stop that a handle may have seen stands, and then the
-    /// value comes back, for the caller to drop.
-    pub(super) fn end(
-        &self,
-        mut status: CoroutineStatus,
-        mut value: Option<Value>,
-    ) -> (Option<Entity>, Option<Value>) {
+    /// Records how a live coroutine ended. A stop that a handle may have seen stands.
+    pub(super) fn end(&self, mut status: CoroutineStatus, mut value: Option<Value>) -> Remains {
         let mut inner = lock(&self.inner);
-        let Phase::Live { flags, entity, .. } = inner.phase else {
-            return (None, value);
-        };
-        let mut unused = None;
-        if flags.contains(Flags::STOP) {
-            (status, unused) = (CoroutineStatus::Stopped, value.take());
+        let mut remains = Remains { entity: Entity::PLACEHOLDER, unused: None, waiters: inner.take_waiters() };
+        if let Phase::Live { flags, entity, .. } = inner.phase {
+            remains.entity = entity;
+            if flags.contains(Flags::STOP) {
+                (status, remains.unused) = (CoroutineStatus::Stopped, value.take());
+            }
         }
         inner.phase = Phase::Ended { status, value };
-        (Some(entity), unused)
-    }
-
-    pub(super) fn notify_waiters(&self) {
-        let mut inner = lock(&self.inner);
-        let Some(rare) = &mut inner.rare else { return };
-        let waiters = mem::take(&mut rare.waiters);
-        drop(inner);
-        for (_, waiter) in waiters {
-            waiter.notify();
-        }
+        remains
     }
 
     /// Notifies `waiter` when the coroutine ends. Gives `false` if it has ended already.
