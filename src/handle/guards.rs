@@ -1,10 +1,11 @@
 use super::CoroutineHandle;
-use crate::scheduler::Task;
+use crate::scheduler::{Session, Task, try_session};
 use core::{fmt, ops::Deref};
 use std::sync::Arc;
 
 impl<T> CoroutineHandle<T> {
-    /// Ties the coroutine to a scope: it is stopped when the guard is dropped.
+    /// Ties the coroutine to a scope: it is stopped when the guard is dropped. In a body, its
+    /// clean-ups run there and then.
     ///
     /// ```
     /// # use {bevy_yield::prelude::*, core::time::Duration};
@@ -47,6 +48,8 @@ impl<T> Deref for StopOnDrop<T> {
 impl<T> Drop for StopOnDrop<T> {
     fn drop(&mut self) {
         self.0.stop();
+        // So that the child's clean-up comes before the code after the scope, as a guard's does.
+        try_session(Session::settle_if_free);
     }
 }
 

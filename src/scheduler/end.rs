@@ -199,8 +199,8 @@ impl Session {
     fn release_leaked_waits(&self, id: TaskId) {
         let mut core = self.core();
         if core.slot(id).waits().next().is_none() {
- return;
-}
+            return;
+        }
         let leaked: Vec<_> = core.slot(id).waits().map(|(wait, ..)| wait).collect();
         for wait in leaked {
             core.release(id, wait);

@@ -55,7 +55,7 @@ impl Default for Hub {
             core: Mutex::new(Some(Box::default())),
             inbox: Mutex::new(Some(VecDeque::new())),
             has_mail: AtomicBool::new(false),
- is_closed: AtomicBool::new(false),
+            is_closed: AtomicBool::new(false),
         }
     }
 }

@@ -7,7 +7,7 @@ use super::{
     state::{Life, Slot, TaskKey},
 };
 use crate::{
-    Co, CoroutineStatus,
+    Clock, Co, CoroutineError, CoroutineStatus,
     coroutine::Options,
     error::Site,
     owner::{self, FEW},
@@ -190,8 +190,11 @@ impl Core {
             indexed: false,
         });
         if !requests.flags.is_empty() || requests.speed != 1.0 {
- self.grant(requests);
-}
+            self.grant(requests);
+        }
+        if options.clock == Some(Clock::Fixed) && !self.lines.has_time {
+            self.fail(id, ROOT, CoroutineError::NoTime.into());
+        }
         if let Some(group) = &options.group {
             self.join_group(id, group.clone());
         }

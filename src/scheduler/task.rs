@@ -254,7 +254,8 @@ impl Task {
     /// Records how a live coroutine ended. A stop that a handle may have seen stands.
     pub(super) fn end(&self, mut status: CoroutineStatus, mut value: Option<Value>) -> Remains {
         let mut inner = lock(&self.inner);
-        let mut remains = Remains { entity: Entity::PLACEHOLDER, unused: None, waiters: inner.take_waiters() };
+        let mut remains =
+            Remains { entity: Entity::PLACEHOLDER, unused: None, waiters: inner.take_waiters() };
         if let Phase::Live { flags, entity, .. } = inner.phase {
             remains.entity = entity;
             if flags.contains(Flags::STOP) {

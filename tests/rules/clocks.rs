@@ -1,0 +1,128 @@
+//! Rule 7, and speed from rule 17.
+
+use crate::common::*;
+
+fn fixed_step(co: Co) -> u128 {
+    co.world(|world| {
+        let time = world.resource::<Time<Fixed>>();
+        assert_eq!(world.resource::<Time>().delta(), time.timestep(), "this is not a fixed step");
+        time.elapsed().as_nanos() / time.timestep().as_nanos()
+    })
+}
+
+#[test]
+fn only_the_virtual_clock_follows_bevys_pause_and_speed() {
+    let mut game = Game::new();
+    game.start(after(0.4, "virtual"));
+    game.start(after(0.4, "real").clock(Clock::Real));
+    game.start(|co: Co| async move { say(("real_seconds", co.real_seconds(0.4).await).0) });
+    game.time().pause();
+    game.step(5);
+    game.time().unpause();
+    game.time().set_relative_speed(2.0);
+    game.step(3);
+    assert_said(["4 real", "4 real_seconds", "7 virtual"]);
+}
+
+#[test]
+fn a_fixed_second_is_step_64_at_any_frame_rate() {
+    for fps in [10, 60, 240] {
+        let mut game = Game::at_fps(fps);
+        let body = |co: Co| async move {
+            co.seconds(1.0).await;
+            let second = fixed_step(co);
+            co.frames(3).await;
+            co.next_frame().await;
+            Ok((second, fixed_step(co), co.delta_secs()))
+        };
+        let handle = game.start(Coroutine::new(body).clock(Clock::Fixed));
+        game.step(2 * fps);
+        assert_eq!(handle.take(), Some((64, 68, 1.0 / 64.0)));
+    }
+}
+
+#[test]
+fn a_fixed_coroutine_resumes_in_the_fixed_pass_whatever_woke_it() {
+    let mut game = Game::new();
+    let other = game.start(after(0.1, "other"));
+    let body = |co: Co| async move {
+        other.await?;
+        say(fixed_step(co));
+        co.end_of_frame().await;
+        say(fixed_step(co));
+        co.real_seconds(0.1).await;
+        say(fixed_step(co));
+        co.real_seconds(0.0).await;
+        say(fixed_step(co));
+        co.message::<Note>().await;
+        say(fixed_step(co));
+        Ok(())
+    };
+    game.start(Coroutine::new(body).clock(Clock::Fixed));
+    game.step(4);
+    game.once(Update, |mut notes: MessageWriter<Note>| _ = notes.write(Note(0)));
+    game.step(2);
+    assert_said(["1 other", "2 7", "3 13", "5 26", "5 27", "6 33"]);
+}
+
+#[test]
+fn a_waiter_on_a_fixed_coroutine_resumes_in_the_pass_in_which_it_ends() {
+    let mut game = Game::new();
+    let fixed = game.start(Coroutine::new(|co: Co| co.frames(3)).clock(Clock::Fixed));
+    game.start(|co: Co| async move { say((fixed.finished().await, fixed_step(co)).1) });
+    game.step(1);
+    assert_said(["1 3"]);
+}
+
+#[test]
+fn half_speed_after_four_tenths_ends_a_second_1_2_later() {
+    let mut game = Game::new();
+    let (entity, _) = game.start_owned(after(1.0, "end"));
+    game.step(4);
+    game.coroutines(entity).set_speed(0.5);
+    game.step(13);
+    assert_said(["16 end"]);
+}
+
+#[test]
+fn speed_scales_time_but_not_frames_or_real_seconds() {
+    let mut game = Game::new();
+    let mut coroutines = Coroutines::default();
+    coroutines.set_speed(2.0_f32);
+    coroutines.start(|co: Co| async move {
+        co.seconds(1.0).await;
+        say(format!("{} {:?}", co.delta_secs(), co.elapsed()));
+        co.frames(2).await;
+        co.real_seconds(0.2).await;
+        say("end");
+    });
+    game.spawn(coroutines);
+    game.step(10);
+    assert_said(["5 0.2 1s", "9 end"]);
+}
+
+#[test]
+fn speed_zero_freezes_and_a_bad_speed_is_refused() {
+    let mut game = Game::new();
+    let (entity, _) = game.start_owned(after(0.2, "end"));
+    game.coroutines(entity).set_speed(-0.0);
+    game.step(5);
+    game.coroutines(entity).set_speed(1);
+    for speed in [f64::NAN, -1.0, f64::INFINITY] {
+        game.coroutines(entity).set_speed(speed);
+        assert_one(logged(), &["speed", "clocks.rs"]);
+    }
+    game.step(3);
+    assert_said(["7 end"]);
+}
+
+#[test]
+fn replacing_the_time_resource_does_not_turn_the_clock_back() {
+    let mut game = Game::new();
+    game.step(20);
+    game.start(after(0.5, "end"));
+    game.step(2);
+    game.insert_resource(Time::<Virtual>::default());
+    game.step(4);
+    assert_said(["26 end"]);
+}

@@ -1,0 +1,151 @@
+//! Rule 9, and `changed`.
+
+use crate::common::*;
+use bevy_ecs::change_detection::CHECK_TICK_THRESHOLD;
+
+fn noisy_flag(world: &mut World) -> bool {
+    say("test");
+    world.resource::<Flag>().0
+}
+
+#[test]
+fn until_tests_at_once_and_then_once_per_frame() {
+    let mut game = Game::new();
+    game.start(|co: Co| async move {
+        co.until(noisy_flag).await;
+        co.until(noisy_flag).await;
+        say("through");
+        co.wait_while(flag_is_set).await;
+        say("cleared");
+    });
+    game.step(1);
+    game.insert_resource(Flag(true));
+    game.step(2);
+    game.insert_resource(Flag(false));
+    game.step(1);
+    assert_said(["0 test", "1 test", "2 test", "2 test", "2 through", "4 cleared"]);
+}
+
+#[test]
+fn polls_for_another_arm_do_not_repeat_the_test() {
+    let mut game = Game::new();
+    game.start(|co: Co| async move {
+        let busy = async {
+            loop {
+                co.fixed_update().await;
+            }
+        };
+        race((co.until(noisy_flag), busy)).await;
+    });
+    game.step(2);
+    assert_said(["0 test", "1 test", "2 test"]);
+}
+
+#[test]
+fn changes_count_from_the_start_of_the_wait() {
+    let mut game = Game::new();
+    game.start(|co: Co| async move {
+        co.next_frame().await;
+        for _ in 0..2 {
+            co.resource(|flag: &mut Flag| flag.0 = true)?;
+            co.until(resource_changed::<Flag>).await;
+            say("changed");
+        }
+        Ok(())
+    });
+    // In the same pass as the second wait begins, and after it.
+    game.start(|co: Co| async move {
+        co.frames(4).await;
+        co.resource(|flag: &mut Flag| flag.0 = false)
+    });
+    game.step(3);
+    game.insert_resource(Flag(false));
+    game.step(4);
+    assert_said(["4 changed", "5 changed"]);
+}
+
+#[test]
+fn a_skipped_test_keeps_waiting_and_a_failed_one_fails() {
+    #[derive(Resource)]
+    struct Missing;
+    let mut game = Game::new();
+    game.start(|co: Co| async move { say(("until", co.until(|_: Single<&Value>| true).await).0) });
+    game.start(|co: Co| async move { say(("while", co.wait_while(|_: Single<&Value>| false).await).0) });
+    let failing = game.start(|co: Co| co.until(|_: Res<Missing>| true));
+    assert_eq!((failing.status(), errors().len()), (CoroutineStatus::Failed, 1));
+    game.step(2);
+    game.spawn(Value(0.0));
+    game.step(1);
+    assert_said(["3 until", "3 while"]);
+}
+
+#[test]
+fn one_press_advances_one_line_of_dialogue() {
+    let mut game = Game::new();
+    game.0.add_systems(Last, |mut just_pressed: ResMut<Flag>| just_pressed.0 = false);
+    game.start(|co: Co| async move {
+        for line in ["one", "two", "three"] {
+            say(line);
+            co.until_next(flag_is_set).await;
+        }
+    });
+    game.step(2);
+    game.insert_resource(Flag(true));
+    game.step(3);
+    assert_said(["0 one", "3 two"]);
+}
+
+#[test]
+fn a_test_is_never_called_after_a_timeout_beats_it() {
+    let mut game = Game::new();
+    game.start(|co: Co| async move {
+        say(format!("{:?}", co.timeout(0.2, co.until(noisy_flag)).await));
+        co.frames(9).await;
+    });
+    game.step(5);
+    assert_said(["0 test", "1 test", "2 test", "2 Err(TimedOut)"]);
+}
+
+async fn watch(co: Co, target: Entity) {
+    while co.on(target).changed::<Value>().await.is_ok() {
+        say("changed");
+    }
+    say("gone");
+}
+
+#[test]
+fn changed_sees_each_later_write_once_and_errs_when_the_entity_goes() {
+    let mut game = Game::new();
+    let target = game.spawn(Value(0.0)).id();
+    game.start(move |co: Co| watch(co, target));
+    game.step(2);
+    game.get_mut::<Value>(target).unwrap().0 = 1.0;
+    game.step(2);
+    game.entity_mut(target).remove::<Value>();
+    game.step(1);
+    game.entity_mut(target).insert(Value(2.0));
+    game.step(1);
+    game.despawn(target);
+    game.step(1);
+    assert_said(["3 changed", "6 changed", "7 gone"]);
+}
+
+#[test]
+#[ignore = "counts to four billion: CI runs it in a release build"]
+fn changed_does_not_fire_while_the_change_tick_wraps() {
+    let mut game = Game::new();
+    let target = game.spawn(Value(0.0)).id();
+    let handles = [(); 2].map(|()| game.start(move |co: Co| watch(co, target)));
+    handles[1].pause();
+    for _ in 0..10 {
+        for _ in 0..CHECK_TICK_THRESHOLD {
+            game.increment_change_tick();
+        }
+        game.step(1);
+    }
+    handles[1].resume();
+    game.step(1);
+    game.get_mut::<Value>(target).unwrap().0 = 1.0;
+    game.step(1);
+    assert_said(["12 changed", "12 changed"]);
+}

@@ -1,0 +1,163 @@
+//! Rules 19 and 23.
+
+use crate::common::*;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+async fn aim(co: Co, panics: bool) -> Result {
+    co.next_frame().await;
+    if panics { blow_up() } else { Err("no target".into()) }
+}
+
+async fn attack(co: Co, panics: bool) -> Result {
+    co.call(move |co: Co| aim(co, panics)).await
+}
+
+async fn guard(co: Co, panics: bool) -> Result {
+    try_join((co.call(move |co: Co| attack(co, panics)), async {
+        Result::<()>::Ok(say_after(co, 0.1, "arm").await)
+    }))
+    .await
+    .map(|_| ())
+}
+
+#[test]
+fn a_failure_ends_one_coroutine_and_is_reported_once_with_its_name_entity_and_stack() {
+    for (panics, tail) in [
+        (false, "(yield stack: guard, just back from attack > aim): no target"),
+        (true, "(yield stack: guard > attack > aim): panicked: boom"),
+    ] {
+        let mut game = Game::new();
+        let (entity, handle) =
+            game.start_owned(Coroutine::new(move |co: Co| guard(co, panics)).name("sentry"));
+        game.entity_mut(entity).start_coroutine(after(0.2, "sibling"));
+        game.step(3);
+        assert_eq!(handle.status(), CoroutineStatus::Failed);
+        assert_eq!(errors(), [format!("coroutine `sentry` on entity {entity} failed {tail}")]);
+        assert_said(["2 sibling"]);
+    }
+}
+
+#[test]
+fn a_fault_before_the_first_await_is_reported_once_in_that_frame() {
+    let mut game = Game::new();
+    game.once(Update, |mut commands: Commands| {
+        commands.start_coroutine(|_: Co| async { Result::<()>::Err("early".into()) });
+        commands.start_coroutine(|_: Co| -> core::future::Ready<()> { blow_up() });
+    });
+    game.step(1);
+    assert_eq!(errors().len(), 2);
+    game.step(2);
+    assert_said([]);
+}
+
+#[test]
+fn panic_severity_is_lowered_and_the_error_keeps_its_type() {
+    let mut game = Game::new();
+    for severity in [Severity::Panic, Severity::Warning] {
+        game.start(move |_: Co| async move { Result::<()>::Err(BevyError::new(severity, core::fmt::Error)) });
+    }
+    let errors = raw_errors();
+    assert!(errors.iter().map(BevyError::severity).eq([Severity::Error, Severity::Warning]));
+    assert!(errors.iter().all(BevyError::is::<core::fmt::Error>));
+}
+
+#[test]
+fn by_default_the_game_goes_on() {
+    let mut runner = CoroutineRunner::new();
+    let handles = [true, false].map(|panics| runner.start(move |co: Co| aim(co, panics)));
+    runner.tick(Duration::ZERO);
+    assert_eq!(handles.map(|handle| handle.status()), [CoroutineStatus::Failed; 2]);
+}
+
+#[test]
+fn a_handler_that_panics_leaves_the_scheduler_in_order() {
+    let mut game = Game::new();
+    game.insert_resource(bevy_ecs::error::FallbackErrorHandler(|_, _| blow_up()));
+    let other = game.start(after(0.1, "other"));
+    let start = || game.start(|_: Co| async { Result::<()>::Err("no".into()) });
+    assert!(catch_unwind(AssertUnwindSafe(start)).is_err());
+    game.step(1);
+    assert_eq!(other.status(), CoroutineStatus::Finished);
+}
+
+#[test]
+fn a_co_outside_any_coroutine_says_so() {
+    let co = Game::new().start(|co: Co| async move { Ok(co) }).take().unwrap();
+    assert_eq!(cause(co.get::<Value>()), CoroutineError::OutsideCoroutine);
+    let uses: [fn(Co); 4] = [
+        |co| co.world(|_| {}),
+        |co| _ = co.spawn(()),
+        |co| _ = co.delta_secs(),
+        |co| _ = futures_util::FutureExt::now_or_never(co.next_frame()),
+    ];
+    for misuse in uses {
+        let panic = catch_unwind(|| misuse(co)).unwrap_err();
+        assert!(panic.downcast_ref::<String>().unwrap().contains("outside any coroutine: use it in a body"));
+    }
+}
+
+#[test]
+fn world_access_inside_a_world_closure_says_so() {
+    let uses: [fn(Co) -> Result; 5] = [
+        |co| co.with(|_: &mut Value| {}),
+        |co| co.world(|_| Ok(())),
+        |co| (co.spawn(()), Ok(())).1,
+        |co| (co.start(after(1.0, "")), Ok(())).1,
+        |co| (co.messages::<Note>(), Ok(())).1,
+    ];
+    for misuse in uses {
+        let (_, handle) = Game::new().start_owned(move |co: Co| async move { co.world(|_| misuse(co)) });
+        assert_eq!(handle.status(), CoroutineStatus::Failed);
+        assert_one(errors(), &["inside a closure that already has it: use the closure's argument"]);
+    }
+}
+
+#[test]
+fn a_missing_plugin_says_so() {
+    let mut app = bare_app();
+    app.update();
+    let world = app.world_mut();
+    world.insert_resource(bevy_ecs::error::FallbackErrorHandler(|error, _| say(error)));
+    let unowned = world.start_coroutine(after(1.0, ""));
+    assert_one(said(), &["add `CoroutinePlugin`"]);
+    let owned = world.spawn_empty().start_coroutine(after(1.0, ""));
+    assert_one(said(), &["add `CoroutinePlugin`"]);
+    world.coroutine_group("g").pause();
+    assert_one(said(), &["add `CoroutinePlugin`"]);
+    assert_eq!([unowned.status(), owned.status()], [CoroutineStatus::Failed; 2]);
+}
+
+#[test]
+fn without_time_frames_work_and_seconds_say_what_is_missing() {
+    let mut app = bare_app();
+    app.add_plugins(CoroutinePlugin::default());
+    let frames = app.world_mut().start_coroutine(|co: Co| co.frames(2));
+    app.world_mut().start_coroutine(|co: Co| co.seconds(1.0));
+    assert_one(errors(), &["add `TimePlugin`"]);
+    app.world_mut().start_coroutine(|co: Co| co.fixed_update());
+    assert_one(errors(), &["add `TimePlugin`"]);
+    app.world_mut().start_coroutine(Coroutine::new(|co: Co| co.next_frame()).clock(Clock::Fixed));
+    assert_one(errors(), &["add `TimePlugin`"]);
+    assert_eq!(app.run_until_finished(&frames, 2), Ok(()));
+}
+
+#[test]
+fn two_apps_do_not_interfere_even_one_inside_the_other() {
+    let mut game = Game::new();
+    let mut other = Game::new();
+    other.start(after(0.1, "other"));
+    game.start(|co: Co| async move {
+        for _ in 0..2 {
+            co.next_frame().await;
+            let mut inner = CoroutineRunner::new();
+            let count =
+                |co: Co| async move { Ok((co.next_frame().await, co.seconds(9.0).await, co.elapsed()).2) };
+            let handle = inner.start(count);
+            (0..2).for_each(|_| inner.tick(Duration::from_secs(9)));
+            say(format!("{:?} {:?}", handle.take().unwrap(), co.elapsed()));
+        }
+    });
+    game.step(2);
+    other.step(1);
+    assert_said(["1 18s 100ms", "2 18s 200ms", "3 other"]);
+}
