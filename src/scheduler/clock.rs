@@ -28,6 +28,7 @@ impl Clock {
         match (axis, self) {
             (Axis::Frames, Self::Fixed) => Line::FixedSteps,
             (Axis::Frames, _) => Line::Frames,
+            (Axis::RealTime, Self::Fixed) => Line::RealInSteps,
             (Axis::RealTime, _) | (Axis::Time, Self::Real) => Line::Real,
             (Axis::Time, Self::Virtual) => Line::Virtual,
             (Axis::Time, Self::Fixed) => Line::Fixed,

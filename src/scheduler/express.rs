@@ -99,7 +99,7 @@ impl Core {
             slot.life = Life::Executing;
             if let Some(site) = lane.next_frame.take() {
                 slot.repeat_frame_wait(next, site);
-                self.lane_tickets.push(Ticket { order: slot.order, task, wait: 0 });
+                self.lines[Line::Frames].queue.push(next, task, 0);
             } else if let Some(record) = slot.wait.as_mut().filter(|_| lane.is_over.get()) {
                 record.until = Until::Over;
             } else {

@@ -141,11 +141,7 @@ impl Session {
 impl Core {
     fn collect_round(&mut self, pass: Pass, due: &mut Vec<Ticket>) {
         mem::swap(due, &mut self.ready);
-        self.lines.take_due(pass, |task, wait| {
-            if let Some(slot) = self.slots.get(task as usize) {
-                due.push(Ticket { order: slot.order, task, wait });
-            }
-        });
+        self.collect_due(pass, due);
         if pass == Pass::Fixed {
             due.append(&mut self.ready_fixed);
         }

@@ -13,6 +13,8 @@ pub(super) enum Line {
     Real,
     FixedSteps,
     Fixed,
+    /// The same readings as `Real`, for waits that the fixed pass ends.
+    RealInSteps,
     FixedPasses,
     LastPasses,
 }
@@ -22,7 +24,7 @@ impl Line {
     pub fn pass(self) -> Pass {
         match self {
             Self::Frames | Self::Virtual | Self::Real => Pass::Main,
-            Self::FixedSteps | Self::Fixed | Self::FixedPasses => Pass::Fixed,
+            Self::FixedSteps | Self::Fixed | Self::RealInSteps | Self::FixedPasses => Pass::Fixed,
             Self::LastPasses => Pass::Last,
         }
     }
@@ -30,7 +32,7 @@ impl Line {
     fn of(pass: Pass) -> &'static [Self] {
         match pass {
             Pass::Main => &[Self::Frames, Self::Virtual, Self::Real],
-            Pass::Fixed => &[Self::FixedSteps, Self::Fixed, Self::FixedPasses],
+            Pass::Fixed => &[Self::FixedSteps, Self::Fixed, Self::RealInSteps, Self::FixedPasses],
             Pass::Last => &[Self::LastPasses],
         }
     }
@@ -63,7 +65,7 @@ impl Counter {
 
 #[derive(Default)]
 pub(super) struct Lines {
-    counters: [Counter; 7],
+    counters: [Counter; 8],
     pub has_time: bool,
     /// Bevy has moved its clocks in this frame and we have read them, so sessions need not.
     pub is_current: bool,
@@ -85,6 +87,7 @@ impl Lines {
             self[Line::Real].follow(time);
             self.has_time = true;
         }
+        self[Line::RealInSteps].now = self[Line::Real].now;
     }
 
     pub fn begin_fixed_step(&mut self, world: &World) {

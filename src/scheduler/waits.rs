@@ -1,9 +1,10 @@
 //! What coroutines are waiting for, and the one type that every built-in wait is made from.
 
 use super::{
-    Clock, Core, Mail, Pass, StepId, TOLERANCE, Task, TaskId,
+    Core, Mail, Pass, StepId, TOLERANCE, Task, TaskId,
     clock::{Axis, NEVER},
     express,
+    queue::Ticket,
     session::outside_coroutine,
     stack::{FrameId, ROOT},
     state::{Running, Slot, TaskKey},
@@ -235,25 +236,49 @@ impl Core {
         }
     }
 
-    /// Ends the ticket's wait if it really is due in this pass.
+    /// Adds the tickets of the waits that are due in this pass. Stale ones stay out, since a place
+    /// in a round can decide who resumes first.
+    pub(super) fn collect_due(&mut self, pass: Pass, due: &mut Vec<Ticket>) {
+        let first = due.len();
+        self.lines.take_due(pass, |task, wait| due.push(Ticket { order: 0, task, wait }));
+        let mut kept = first;
+        for index in first..due.len() {
+            let Ticket { task, wait, .. } = due[index];
+            if let Some(slot) = self.slots.get(task as usize)
+                && Self::is_due(slot, &mut self.lines, task, wait, pass)
+            {
+                due[kept] = Ticket { order: slot.order, task, wait };
+                kept += 1;
+            }
+        }
+        due.truncate(kept);
+    }
+
+    #[inline(always)]
+    fn is_due(slot: &Slot, lines: &mut Lines, task: TaskId, wait: WaitId, pass: Pass) -> bool {
+        let Some(Record { until, .. }) = slot.record(wait).filter(|_| !slot.paused) else {
+            return false;
+        };
+        let Some((line, due)) = slot.due(until, lines) else {
+            return false;
+        };
+        if due > lines[line].now
+            && matches!(until, Until::Time { .. })
+            && line == slot.clock.line(Axis::Frames)
+        {
+            // The time came within the frame in which the wait began.
+            lines[line].queue.push(due, task, wait);
+        }
+        due <= lines[line].now && line.pass() == pass
+    }
+
+    /// Ends the ticket's wait, unless it has been paused or dropped since the round began.
     #[inline(always)]
     pub(super) fn redeem(&mut self, key: TaskKey, wait: WaitId, pass: Pass) -> Option<Waker> {
         let slot = self.slots.get_mut(key.id as usize).filter(|slot| slot.order == key.order)?;
         if wait == NO_WAIT {
             slot.queued = false;
-            return None;
-        }
-        let until = &slot.record(wait)?.until;
-        let (line, due) = slot.due(until, &self.lines).filter(|_| !slot.paused)?;
-        if due > self.lines[line].now {
-            // The time came within the frame in which the wait began.
-            if matches!(until, Until::Time { .. }) && line == slot.clock.line(Axis::Frames) {
-                self.lines[line].queue.push(due, key.id, wait);
-            }
-            return None;
-        }
-        let own_pass = pass == Pass::Fixed && slot.clock == Clock::Fixed && line == Line::Real;
-        if line.pass() == pass || own_pass {
+        } else if Self::is_due(slot, &mut self.lines, key.id, wait, pass) {
             return slot.fire(wait);
         }
         None

@@ -185,3 +185,19 @@ fn a_chain_of_100_000_clean_ups_fits_a_2_mb_stack() {
     };
     std::thread::Builder::new().stack_size(2 << 20).spawn(chain).unwrap().join().unwrap();
 }
+
+#[test]
+fn a_panic_in_one_branch_drops_the_others_once_and_runs_none_of_them() {
+    let mut game = Game::new();
+    game.start(|co: Co| async move {
+        let _variable = Variable("caller");
+        let panics = co.call(|co: Co| async move {
+            co.next_frame().await;
+            blow_up()
+        });
+        join((panics, co.call(|co: Co| nest(co, &["outer", "inner"])))).await;
+    });
+    game.step(2);
+    assert_one(errors(), &["boom"]);
+    assert_said(["1 drop inner", "1 drop outer", "1 drop caller"]);
+}

@@ -62,7 +62,7 @@ fn a_fixed_coroutine_resumes_in_the_fixed_pass_whatever_woke_it() {
     game.step(4);
     game.once(Update, |mut notes: MessageWriter<Note>| _ = notes.write(Note(0)));
     game.step(2);
-    assert_said(["1 other", "2 7", "3 13", "5 26", "5 27", "6 33"]);
+    assert_said(["1 other", "2 7", "3 13", "4 20", "4 21", "6 33"]);
 }
 
 #[test]

@@ -159,3 +159,16 @@ fn a_stale_handle_touches_no_other_coroutine() {
     assert_eq!(stale.take(), Some(42));
     assert_said(["4 end"]);
 }
+
+#[test]
+fn a_cancelled_wait_gives_no_place_in_an_earlier_round() {
+    let mut game = Game::new();
+    let awaited = game.start(after(0.2, "awaited"));
+    game.start(|co: Co| async move {
+        race((co.seconds(0.2), co.next_frame())).await;
+        say(("waiter", awaited.await).0);
+    });
+    game.start(after(0.2, "due"));
+    game.step(2);
+    assert_said(["2 awaited", "2 due", "2 waiter"]);
+}

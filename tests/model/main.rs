@@ -1,0 +1,64 @@
+//! Random programs, run on the plugin and on a naive interpreter of the rules. The traces must match.
+//!
+//! `MODEL_CASES=1000000 cargo test --release --test model -- --nocapture` runs more, and `MODEL_SEED` says where to begin.
+
+mod naive;
+mod program;
+mod real;
+
+use program::Case;
+
+#[test]
+fn the_plugin_agrees_with_the_rules() {
+    let setting = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let first = setting("MODEL_SEED", 0);
+    let seeds = first..first + setting("MODEL_CASES", 1000);
+    let (mut lines, mut unspecified, mut differing) = (0, 0, Vec::new());
+    for seed in seeds.clone() {
+        let case = Case::generate(seed);
+        let trace = real::run(&case);
+        match naive::run(&case) {
+            None => unspecified += 1,
+            Some(expected) if settled(expected.clone()) != settled(trace.clone()) => differing.push(seed),
+            Some(_) => {}
+        }
+        for (made, undone) in [("make", "drop"), ("register", "clean")] {
+            assert_eq!(objects(&trace, made), objects(&trace, undone), "seed {seed}: not exactly once");
+        }
+        lines += trace.len() as u64;
+    }
+    if let Some(&seed) = differing.first() {
+        panic!("seeds {differing:?} differ. The first, cut down:\n{}", explain(Case::generate(seed)));
+    }
+    let cases = seeds.end - seeds.start;
+    println!("{cases} cases, {lines} lines of trace, {unspecified} cases that the rules leave open");
+    assert!(lines > 20 * cases && unspecified <= cases / 100, "the programs prove too little");
+}
+
+/// Sorts the drops and the report that follow a panic. Rust's unwinding does some of those drops,
+/// and the rules do not say how many.
+fn settled(mut trace: Vec<String>) -> Vec<String> {
+    for after_panic in trace.split_mut(|line| line.ends_with("panic")).skip(1) {
+        let count =
+            after_panic.iter().take_while(|line| line.contains("drop") || line.contains("error")).count();
+        after_panic[..count].sort();
+    }
+    trace
+}
+
+fn explain(mut case: Case) -> String {
+    let differs =
+        |case: &Case| naive::run(case).is_some_and(|trace| settled(trace) != settled(real::run(case)));
+    while let Some(smaller) = (0..).map_while(|part| case.without(part)).find(differs) {
+        case = smaller;
+    }
+    format!("{case:?}\nthe plugin gave {:?}\nthe rules give  {:?}", real::run(&case), naive::run(&case))
+}
+
+/// What a verb was done to, from lines such as `3 main: drop 7`.
+fn objects<'a>(trace: &'a [String], verb: &str) -> Vec<&'a str> {
+    let mut found: Vec<_> =
+        trace.iter().filter_map(|line| line.split_once(": ")?.1.strip_prefix(verb)).collect();
+    found.sort_unstable();
+    found
+}
