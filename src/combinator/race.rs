@@ -15,6 +15,15 @@ pub enum Won<A, B, C = Infallible, D = Infallible> {
     D(D),
 }
 
+impl<T> Won<T, T> {
+    /// The winner's output, when both arms give the same type.
+    pub fn into_inner(self) -> T {
+        match self {
+            Self::A(output) | Self::B(output) => output,
+        }
+    }
+}
+
 /// Waits for the first of two to four futures or handles to end.
 ///
 /// The earlier arm wins a tie. The losers are dropped, and their `on_drop` clean-ups run, before

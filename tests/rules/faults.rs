@@ -14,7 +14,8 @@ async fn attack(co: Co, panics: bool) -> Result {
 
 async fn guard(co: Co, panics: bool) -> Result {
     try_join((co.call(move |co: Co| attack(co, panics)), async {
-        Result::<()>::Ok(say_after(co, 0.1, "arm").await)
+        say_after(co, 0.1, "arm").await;
+ Result::<()>::Ok(())
     }))
     .await
     .map(|_| ())

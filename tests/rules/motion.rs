@@ -82,7 +82,8 @@ fn each_frame_gives_the_value_that_it_breaks_with() {
 
 #[test]
 fn a_target_that_goes_half_way_gives_an_error() {
-    let ways: [(fn(EntityWorldMut), &str); 2] = [
+    type Way = fn(EntityWorldMut);
+    let ways: [(Way, &str); 2] = [
         (|entity| entity.despawn(), "does not exist"),
         (|mut entity| _ = entity.remove::<Value>(), "has no"),
     ];
@@ -135,7 +136,10 @@ fn a_stop_ends_the_steps_and_drops_the_closure() {
     let mut game = Game::new();
     let (_, handle) = game.start_owned(|co: Co| {
         let variable = Variable("closure");
-        co.tween(1.0, move |_: &mut Value, _| say((&variable).0))
+        co.tween(1.0, move |_: &mut Value, _| {
+ let whole = &variable;
+ say(whole.0);
+})
     });
     game.step(1);
     handle.stop();
