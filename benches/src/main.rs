@@ -6,6 +6,8 @@
 mod chart;
 mod harness;
 mod heap;
+#[path = "../../tests/common/loads.rs"]
+mod loads;
 mod report;
 mod work;
 

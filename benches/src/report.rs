@@ -2,7 +2,7 @@
 
 use crate::{
     harness::{self, Contender, Form, Position, Row},
-    heap, work,
+    heap, loads, work,
 };
 use bevy::prelude::*;
 use bevy_yield::prelude::*;
@@ -10,13 +10,14 @@ use std::{hint::black_box, time::Instant};
 
 const CROWD: usize = 100_000;
 
-pub const SECTIONS: [(&str, fn()); 6] = [
+pub const SECTIONS: [(&str, fn()); 7] = [
     ("idle", idle),
     ("depth", depth),
     ("memory", memory),
     ("allocations", allocations),
     ("closures", closures),
-    ("traces", traces),
+    ("scale", scale),
+("traces", traces),
 ];
 
 fn header(columns: &[&str]) {
@@ -111,6 +112,20 @@ fn closures() {
     for (index, samples) in samples.into_iter().enumerate() {
         let (archetypes, query) = (apps[index].world().archetypes().len(), harness::median(samples));
         println!("| {} | {} | {archetypes} | {} |", cases[index].0, figure(updates[index]), figure(query));
+    }
+}
+
+fn scale() {
+    header(&["Load", "Count", "ms", "÷ a tenth of the count"]);
+    for &(name, count, load) in loads::ALL {
+        let millis = |count| {
+            let began = Instant::now();
+            load(count);
+            began.elapsed().as_secs_f64() * 1e3
+        };
+        let (tenth, full): (Vec<_>, Vec<_>) = (0..5).map(|_| (millis(count / 10), millis(count))).unzip();
+        let (tenth, full) = (harness::median(tenth), harness::median(full));
+        println!("| {name} | {count} | {} | {} |", figure(full), figure(full / tenth));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{
     Begin, Core, Flags, Mail, Session, TaskId, end::Chore, stack::FrameId, state::Life, task::Requests,
+    waits::WaitId,
 };
 use crate::owner;
 
@@ -70,8 +71,24 @@ impl Session {
         }
     }
 
-    pub(super) fn notify(&self, task: TaskId, wait: super::waits::WaitId) {
+    /// Delivers what a coroutine was told while it was executing. Any sooner, and a body that had
+    /// suspended could run again in the same resume.
+    pub(super) fn deliver_held_notices(&self, task: TaskId) {
         let mut core = self.core();
+        let key = core.key(task);
+        let own: Vec<_> = core.held_notices.extract_if(.., |(to, _)| *to == key).collect();
+        drop(core);
+        for (_, wait) in own {
+            self.notify(task, wait);
+        }
+    }
+
+    pub(super) fn notify(&self, task: TaskId, wait: WaitId) {
+        let mut core = self.core();
+        if core.slot(task).life == Life::Executing {
+            let key = core.key(task);
+            return core.held_notices.push((key, wait));
+        }
         let waker = core.slot(task).rouse(wait);
         core.enqueue(task);
         drop(core);

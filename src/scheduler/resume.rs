@@ -100,9 +100,13 @@ impl Session {
         }
 
         guard.spins = outer_spins;
-        let slot = guard.slot(task);
-        slot.life = Life::Suspended;
-        if outcome.is_some() || slot.doomed {
+        guard.slot(task).life = Life::Suspended;
+        if !guard.held_notices.is_empty() {
+            drop(guard);
+            self.deliver_held_notices(task);
+            guard = self.core();
+        }
+        if outcome.is_some() || guard.slot(task).doomed {
             drop(guard);
             self.end(task, outcome.and_then(Result::ok));
             self.settle();

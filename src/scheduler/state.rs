@@ -11,7 +11,7 @@ use super::{
     start::{Namesakes, Nesting},
     steps::Steps,
     time::Lines,
-    waits::{ExtraWait, NO_WAIT, Record},
+    waits::{ExtraWait, NO_WAIT, Record, WaitId},
     waker::BodyWaker,
 };
 use crate::{CoroutineStatus, coroutine::body::Body};
@@ -171,6 +171,8 @@ pub(crate) struct Core {
     pub(super) lane_frame: u64,
     /// Bodies that woke themselves, for the next pass.
     pub(super) later: Vec<(TaskKey, FrameId)>,
+    /// For waits of coroutines that are executing.
+    pub(super) held_notices: Vec<(TaskKey, WaitId)>,
     /// The lists of a round, kept for their capacity.
     pub(super) round_buffers: [Vec<Ticket>; 2],
     /// The frames that the nested `drive` loops have yet to poll.

@@ -41,8 +41,7 @@ struct Coroutine {
     ended: Option<&'static str>,
     cleanups: Vec<(usize, u32)>,
     has_awaited: Vec<usize>,
-    /// How many calls deep it is executing.
-    depth: u32,
+    has_called: bool,
 }
 
 #[derive(Clone)]
@@ -76,8 +75,8 @@ struct Model {
     queued: Vec<usize>,
 }
 
-/// Gives `None` if a called body ends a coroutine that another of its own arms has awaited: the rules
-/// leave open which of the two arms goes first.
+/// Gives `None` if a coroutine that makes calls ends one that it has itself awaited: the rules leave
+/// open whether the arm that waits hears of it in that resume or in the next round.
 pub fn run(case: &Case) -> Option<Vec<String>> {
     let mut model =
         Model { owners: vec![NEW_OWNER; ENTITIES], entities: (0..ENTITIES).collect(), ..Model::default() };
@@ -224,7 +223,7 @@ impl Model {
                     ended: None,
                     cleanups: Vec::new(),
                     has_awaited: Vec::new(),
-                    depth: 0,
+                    has_called: false,
                 });
                 self.request(replaced.clone(), |co| co.stopped = true);
                 for old in replaced {
@@ -413,7 +412,9 @@ impl Model {
     }
 
     fn end(&mut self, id: usize, how: &'static str) {
-        self.is_unspecified |= self.all.iter().any(|co| co.depth > 0 && co.has_awaited.contains(&id));
+        self.is_unspecified |= self.all.iter().any(|co| {
+            co.has_called && co.tree.is_none() && co.ended.is_none() && co.has_awaited.contains(&id)
+        });
         let co = &mut self.all[id];
         (co.ending, co.ended) = (true, Some(if co.stopped { "Stopped" } else { how }));
         let mut tree = co.tree.take().unwrap();

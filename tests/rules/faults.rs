@@ -15,7 +15,7 @@ async fn attack(co: Co, panics: bool) -> Result {
 async fn guard(co: Co, panics: bool) -> Result {
     try_join((co.call(move |co: Co| attack(co, panics)), async {
         say_after(co, 0.1, "arm").await;
- Result::<()>::Ok(())
+        Result::<()>::Ok(())
     }))
     .await
     .map(|_| ())

@@ -137,9 +137,9 @@ fn a_stop_ends_the_steps_and_drops_the_closure() {
     let (_, handle) = game.start_owned(|co: Co| {
         let variable = Variable("closure");
         co.tween(1.0, move |_: &mut Value, _| {
- let whole = &variable;
- say(whole.0);
-})
+            let whole = &variable;
+            say(whole.0);
+        })
     });
     game.step(1);
     handle.stop();

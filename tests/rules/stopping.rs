@@ -143,3 +143,17 @@ fn the_component_is_neither_cloned_nor_moved() {
     assert_eq!(handle.status(), CoroutineStatus::Stopped);
     assert_said(["0 taken"]);
 }
+
+#[test]
+fn a_suspended_call_does_not_run_again_in_the_resume_that_despawns_it() {
+    let mut game = Game::new();
+    game.start_owned(|co: Co| async move {
+        let sibling = co.start(sleeper("sibling"));
+        // The loser is woken too, and the next call is given its place on the stack.
+        race((co.next_frame(), co.call(|co: Co| co.next_frame()))).await;
+        let waiter = co.call(|_: Co| async { say(sibling.await.is_ok()) });
+        join((waiter, async { co.me().despawn() })).await.1
+    });
+    game.step(2);
+    assert_said(["1 sibling"]);
+}

@@ -131,10 +131,8 @@ impl Scope {
                     model.calls += 1;
                     self.arms.push(Self { called: Some(model.calls), ..Self::new(body) });
                 }
-                model.all[id].depth += 1;
-                let exit = self.arms[0].run(model, id);
-                model.all[id].depth -= 1;
-                return exit;
+                model.all[id].has_called = true;
+                return self.arms[0].run(model, id);
             }
             Op::Race(ref arms) | Op::Join(ref arms) => {
                 if self.arms.is_empty() {

@@ -1,0 +1,90 @@
+//! Loads that would be quadratic if starting, stopping or subscribing were not O(1).
+
+use bevy_ecs::prelude::*;
+use bevy_yield::prelude::*;
+use core::time::Duration;
+
+/// A name, the full count, and a function that runs a count and checks the outcome.
+pub type Load = (&'static str, usize, fn(usize));
+
+pub const ALL: &[Load] = &[
+    ("Despawned at once", 1_000_000, despawned_at_once),
+    ("On one entity", 100_000, on_one_entity),
+    ("Waiting on one handle", 100_000, |count| {
+        let mut runner = CoroutineRunner::new();
+        let awaited = runner.start(|co: Co| co.frames(99));
+        let stopper = awaited.clone();
+        wake_all(runner, count, move |_| awaited.finished(), |_| stopper.stop());
+    }),
+    ("Waiting on one event", 100_000, |count| {
+        wake_all(CoroutineRunner::new(), count, |co| co.event::<Go>(), |world| world.trigger(Go));
+    }),
+    ("Waiting on one message", 100_000, |count| {
+        wake_all(CoroutineRunner::new(), count, |co| co.message::<Go>(), |world| _ = world.write_message(Go));
+    }),
+];
+
+#[derive(Event, Message, Clone)]
+struct Go;
+
+#[derive(Resource, Default)]
+struct Ended(usize);
+
+async fn sleep(co: Co, seconds: f64) {
+    co.on_end(|world| world.get_resource_or_init::<Ended>().0 += 1);
+    co.seconds(seconds).await;
+}
+
+fn ended(runner: &CoroutineRunner) -> usize {
+    runner.world().resource::<Ended>().0
+}
+
+fn despawned_at_once(count: usize) {
+    let mut runner = CoroutineRunner::new();
+    let world = runner.world_mut();
+    let entities: Vec<_> =
+        (0..count).map(|_| world.spawn(Coroutines::new(|co: Co| sleep(co, 9.0))).id()).collect();
+    let mut commands = world.commands();
+    entities.into_iter().for_each(|entity| commands.entity(entity).despawn());
+    world.flush();
+    assert_eq!(ended(&runner), count);
+}
+
+/// A third is stopped, oldest first, a third finishes, and the rest goes with the entity.
+fn on_one_entity(count: usize) {
+    let mut runner = CoroutineRunner::new();
+    let mut entity = runner.world_mut().spawn_empty();
+    let mut start = |index: usize| {
+        let body = move |co: Co| sleep(co, [9.0, 0.1, 9.0][index % 3]);
+        entity.start_coroutine(Coroutine::new(body).name(index.to_string()).replace())
+    };
+    let handles: Vec<_> = (0..count).map(&mut start).collect();
+    let entity = entity.id();
+    handles.iter().step_by(3).for_each(CoroutineHandle::stop);
+    runner.tick(Duration::from_millis(100));
+    assert_eq!(runner.world().get::<Coroutines>(entity).unwrap().len(), count / 3);
+    runner.world_mut().despawn(entity);
+    assert_eq!(ended(&runner), count);
+}
+
+/// Half of the waiters are stopped, and the rest are woken.
+fn wake_all<F: Future + Send + 'static>(
+    mut runner: CoroutineRunner,
+    count: usize,
+    wait: impl FnOnce(Co) -> F + Clone + Send + 'static,
+    wake: impl FnOnce(&mut World),
+) {
+    let start = |_| {
+        let wait = wait.clone();
+        runner.start(|co: Co| async move { _ = wait(co).await })
+    };
+    let handles: Vec<_> = (0..count).map(start).collect();
+    handles.iter().step_by(2).for_each(CoroutineHandle::stop);
+    runner.tick(Duration::ZERO);
+    wake(runner.world_mut());
+    runner.tick(Duration::ZERO);
+    assert_eq!(
+        handles.iter().filter(|handle| handle.status() == CoroutineStatus::Finished).count(),
+        count / 2
+    );
+}

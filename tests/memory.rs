@@ -1,0 +1,165 @@
+//! Rule 24, as far as it can be counted. The counts are this thread's, so the tests do not mix.
+
+mod common;
+
+use allocation_counter::measure;
+use bevy_ecs::schedule::SingleThreadedExecutor;
+use common::*;
+
+fn game() -> Game {
+    let mut game = Game::with(|app| {
+        for (_, schedule) in app.world_mut().resource_mut::<Schedules>().iter_mut() {
+            schedule.set_executor(SingleThreadedExecutor::new());
+        }
+    });
+    game.set_frame_time(Duration::from_secs(1) / 60);
+    game.step(10);
+    game
+}
+
+#[test]
+fn a_sleeping_coroutine_takes_at_most_300_bytes() {
+    const COUNT: i64 = 100_000;
+    async fn sleep(co: Co) -> Result {
+        co.seconds(3600.0).await;
+        co.insert(Value(1.0))
+    }
+    let bytes = |spawn: fn(&mut World)| {
+        let mut game = game();
+        let all = measure(|| {
+            (0..COUNT).for_each(|_| spawn(&mut game));
+            game.step(3);
+        });
+        all.bytes_current / COUNT
+    };
+    let sleeper = bytes(|world| _ = world.spawn((Value(0.0), Coroutines::new(sleep))));
+    let entity = bytes(|world| _ = world.spawn(Value(0.0)));
+    assert!(sleeper - entity <= 300, "{} bytes", sleeper - entity);
+}
+
+#[test]
+fn steady_frames_allocate_no_more_with_thousands_of_coroutines_than_with_none() {
+    async fn frames(co: Co) {
+        loop {
+            co.next_frame().await;
+        }
+    }
+    async fn timers(co: Co, seconds: f64) {
+        loop {
+            co.seconds(seconds).await;
+        }
+    }
+    async fn tweens(co: Co) -> Result {
+        loop {
+            co.tween(0.5, |value: &mut Value, k| value.0 = k).await?;
+        }
+    }
+    let kinds: [fn(usize) -> Coroutine; 6] = [
+        |_| Coroutine::new(frames),
+        |_| Coroutine::new(|co: Co| async move { _ = join((co.call(frames), co.call(frames))).await }),
+        |index| Coroutine::new(move |co: Co| timers(co, [0.1, 0.25, 0.5, 1.0][index % 4])),
+        |_| Coroutine::new(|co: Co| timers(co, 0.25)).clock(Clock::Fixed),
+        |_| Coroutine::new(tweens),
+        |_| Coroutine::new(|co: Co| co.each_frame::<&mut Value, ()>(|_, _| ControlFlow::Continue(()))),
+    ];
+    let allocations = |kind: fn(usize) -> Coroutine, count| {
+        let mut game = game();
+        (0..count).for_each(|index| _ = game.start_owned(kind(index)));
+        game.step(300);
+        measure(|| game.step(60)).count_total
+    };
+    let baseline = allocations(kinds[0], 0);
+    assert_eq!(kinds.map(|kind| allocations(kind, 1500)), [baseline; 6]);
+}
+
+/// Runs `churn` in five equal parts, and checks that the last four leave memory where the first did.
+fn assert_flat(mut churn: impl FnMut()) {
+    churn();
+    let growth = measure(|| (0..4).for_each(|_| churn())).bytes_current;
+    assert!(growth < 64 * 1024, "memory grew by {growth} bytes");
+}
+
+fn starts_and_stops(count: u32) {
+    let mut game = game();
+    game.time().pause();
+    let entity = game.spawn_empty().id();
+    game.entity_mut(entity).start_coroutine(after(7200.0, "bystander"));
+    assert_flat(|| {
+        for _ in 0..count / 5 {
+            game.entity_mut(entity).start_coroutine(|co: Co| co.seconds(3600.0)).stop();
+        }
+        game.step(1);
+    });
+}
+
+#[test]
+fn starts_and_stops_of_a_long_sleep_leave_memory_flat() {
+    starts_and_stops(50_000);
+}
+
+#[test]
+#[ignore = "slow: CI runs it in a release build"]
+fn a_million_starts_and_stops_leave_memory_flat() {
+    starts_and_stops(1_000_000);
+}
+
+#[test]
+fn the_losers_of_races_do_not_pile_up() {
+    let mut game = game();
+    game.time().pause();
+    let other = game.start(|_: Co| pending::<()>());
+    game.start_owned(|co: Co| async move {
+        loop {
+            let losers = async {
+                let listeners = (co.message::<Note>(), co.event::<Ping>(), co.me().despawned(), &other);
+                let timed = (co.seconds(3600.0), co.frames(u32::MAX), co.tween(9.0, |_: &mut Value, _| {}));
+                join((join(listeners), join(timed), co.call(|co: Co| co.real_seconds(1e6)))).await
+            };
+            race((losers, co.next_frame())).await;
+        }
+    });
+    assert_flat(|| game.step(3000));
+    assert_said([]);
+}
+
+#[test]
+fn a_wait_outlives_the_sweeping_of_stale_ones() {
+    let mut game = Game::new();
+    game.start(after(0.5, "end"));
+    let handle = game.start(after(0.3, "toggled"));
+    for _ in 0..5000 {
+        handle.pause();
+        game.start(|co: Co| co.seconds(0.1)).stop();
+        handle.resume();
+    }
+    game.step(6);
+    assert_said(["3 toggled", "5 end"]);
+}
+
+#[test]
+#[ignore = "slow: CI runs it in a release build"]
+fn ten_hours_of_churn_leave_memory_flat() {
+    async fn life(co: Co, seed: u32) -> Result {
+        let _child = co.start(|co: Co| co.seconds(86_400.0)).stop_on_drop();
+        let _effect = co.despawn_on_drop(co.spawn(Value(0.0)));
+        co.tween(f64::from(seed % 7) * 0.1, |value: &mut Value, k| value.0 = k).await?;
+        _ = co.timeout(2.0, co.call(|co: Co| co.message::<Note>())).await;
+        co.me().despawn()
+    }
+    let mut game = game();
+    game.set_frame_time(Duration::from_millis(100));
+    let mut seed = 0;
+    assert_flat(|| {
+        for _ in 0..2 * 36_000 {
+            seed += 1;
+            let name = format!("wave {seed}");
+            game.start_owned(Coroutine::new(move |co: Co| life(co, seed)).group(name.clone()));
+            game.start(Coroutine::new(|co: Co| co.seconds(0.5)).name(name).replace());
+            if seed % 50 == 0 {
+                game.write_message(Note(0));
+            }
+            game.step(1);
+        }
+    });
+    assert_said([]);
+}
