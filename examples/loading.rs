@@ -42,7 +42,7 @@ async fn load_level(co: Co, status: CoEntity, bar: CoEntity, attempt: u32) -> Re
     show("Surveying the island", 0.2)?;
     let heights = co.background(move || survey(attempt)).await?;
 
-    let mut budget = co.budget(Duration::from_micros(300));
+    let mut budget = co.budget(Duration::from_millis(1));
     let island = co.spawn((Island, Transform::default(), Visibility::Hidden));
     for (index, &height) in heights.iter().enumerate() {
         co.spawn((tile(index, height), ChildOf(island)));

@@ -38,7 +38,10 @@ pub fn draw(path: &str, rows: &[Row]) -> Result<(), Box<dyn std::error::Error>> 
         }
         if index == 0 {
             let mut legend = chart.configure_series_labels();
-            legend.position(SeriesLabelPosition::UpperLeft).background_style(WHITE).label_font(("sans-serif", 14));
+            legend
+                .position(SeriesLabelPosition::UpperLeft)
+                .background_style(WHITE)
+                .label_font(("sans-serif", 14));
             legend.draw()?;
         }
     }

@@ -17,7 +17,7 @@ pub const SECTIONS: [(&str, fn()); 7] = [
     ("allocations", allocations),
     ("closures", closures),
     ("scale", scale),
-("traces", traces),
+    ("traces", traces),
 ];
 
 fn header(columns: &[&str]) {
@@ -39,7 +39,8 @@ pub fn frame_header() {
 pub fn frame_row(row: &Row) {
     let times @ [ours, defer, _, system] = Contender::ALL.map(|contender| row.time(contender));
     let ratios = [defer, system].map(|other| Some(ours? / other?));
-    let cells: Vec<_> = times.iter().chain(&ratios).map(|cell| cell.map(figure).unwrap_or_default()).collect();
+    let cells: Vec<_> =
+        times.iter().chain(&ratios).map(|cell| cell.map(figure).unwrap_or_default()).collect();
     println!("| {} | {} | {} |", row.work.title, row.entities, cells.join(" | "));
 }
 
@@ -92,7 +93,8 @@ fn allocations() {
 }
 
 fn closures() {
-    let cases = [("1 closure", 1, false), ("50, one per entity", 50, false), ("50, another each tween", 50, true)];
+    let cases =
+        [("1 closure", 1, false), ("50, one per entity", 50, false), ("50, another each tween", 50, true)];
     let mut apps = cases.map(|(_, kinds, hops)| work::closures::app(CROWD, kinds, hops));
     // Long enough for the entities to have been through many closures.
     apps.iter_mut().for_each(|app| (0..1200).for_each(|_| app.update()));

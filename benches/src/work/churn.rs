@@ -14,21 +14,27 @@ pub const WORK: Work = Work {
     title: "Spawn, start, resume, despawn",
     updates: 2,
     forms: &[
-        (Contender::Yield, |app, n| churn(app, n, |world| _ = world.spawn((Position::default(), Coroutines::new(bump_each_frame))))),
+        (Contender::Yield, |app, n| {
+            churn(app, n, |world| _ = world.spawn((Position::default(), Coroutines::new(bump_each_frame))))
+        }),
         (Contender::Defer, |app, n| {
             churn(app, n, |world| {
                 let entity = world.spawn(Position::default()).id();
                 defer(world, defer_through_world(entity));
             });
         }),
-        (Contender::System, |app, n| churn(app.add_systems(Update, bump_all), n, |world| _ = world.spawn(Position::default()))),
+        (Contender::System, |app, n| {
+            churn(app.add_systems(Update, bump_all), n, |world| _ = world.spawn(Position::default()))
+        }),
     ],
 };
 
 fn churn(app: &mut App, count: usize, spawn: fn(&mut World)) {
-    let every_other = |first: bool| move |mut flip: Local<bool>| {
-        *flip = !*flip;
-        *flip == first
+    let every_other = |first: bool| {
+        move |mut flip: Local<bool>| {
+            *flip = !*flip;
+            *flip == first
+        }
     };
     let spawn_all = move |world: &mut World| (0..count).for_each(|_| spawn(world));
     app.add_systems(PreUpdate, spawn_all.run_if(every_other(true)))

@@ -9,9 +9,14 @@ use bevy_yield::prelude::*;
 /// each tween if `hops`.
 pub fn app(entities: usize, kinds: usize, hops: bool) -> App {
     let mut app = Contender::Yield.app();
-    spawn(&mut app, entities, || (), |mut entity, index| {
-        entity.start_coroutine(move |co| tween_on(co, index, kinds, hops));
-    });
+    spawn(
+        &mut app,
+        entities,
+        || (),
+        |mut entity, index| {
+            entity.start_coroutine(move |co| tween_on(co, index, kinds, hops));
+        },
+    );
     app
 }
 

@@ -10,8 +10,12 @@ pub const WORK: Work = Work {
     updates: 1,
     forms: &[
         (Contender::Yield, |app, n| spawn(app, n, || Coroutines::new(bump_each_frame), |_, _| {})),
-        (Contender::Defer, |app, n| spawn(app, n, || (), |e, _| defer(e.world(), defer_through_world(e.id())))),
-        (Contender::Defer, |app, n| spawn(app, n, || (), |e, _| defer(e.world(), defer_through_accessor(e.id())))),
+        (Contender::Defer, |app, n| {
+            spawn(app, n, || (), |e, _| defer(e.world(), defer_through_world(e.id())))
+        }),
+        (Contender::Defer, |app, n| {
+            spawn(app, n, || (), |e, _| defer(e.world(), defer_through_accessor(e.id())))
+        }),
         (Contender::Flurx, |app, n| spawn(app, n, || (), |entity, _| flurx(entity))),
         (Contender::System, |app, n| spawn(app.add_systems(Update, bump_all), n, || (), |_, _| {})),
     ],

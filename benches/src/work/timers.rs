@@ -9,8 +9,12 @@ pub const WORK: Work = Work {
     title: "Repeating timers",
     updates: 1,
     forms: &[
-        (Contender::Yield, |app, n| spawn(app, n, || (), |mut e, i| _ = e.start_coroutine(move |co| ours(co, period(i))))),
-        (Contender::Defer, |app, n| spawn(app, n, || (), |e, i| defer(e.world(), deferred(e.id(), period(i))))),
+        (Contender::Yield, |app, n| {
+            spawn(app, n, || (), |mut e, i| _ = e.start_coroutine(move |co| ours(co, period(i))))
+        }),
+        (Contender::Defer, |app, n| {
+            spawn(app, n, || (), |e, i| defer(e.world(), deferred(e.id(), period(i))))
+        }),
         (Contender::Flurx, |app, n| spawn(app, n, || (), flurx)),
         (Contender::System, |app, n| {
             spawn(app.add_systems(Update, tick_all), n, || (), |mut e, i| _ = e.insert(Cooldown::new(i)));

@@ -13,10 +13,14 @@ pub const WORK: Work = Work {
     updates: 1,
     forms: &[
         (Contender::Yield, |app, n| spawn(app, n, || (ballast(), Coroutines::new(ours)), |_, _| {})),
-        (Contender::Defer, |app, n| spawn(app, n, ballast, |e, _| defer(e.world(), defer_interpolate(e.id())))),
+        (Contender::Defer, |app, n| {
+            spawn(app, n, ballast, |e, _| defer(e.world(), defer_interpolate(e.id())))
+        }),
         (Contender::Defer, |app, n| spawn(app, n, ballast, |e, _| defer(e.world(), defer_routine(e.id())))),
         (Contender::Flurx, |app, n| spawn(app, n, ballast, |entity, _| flurx(entity))),
-        (Contender::System, |app, n| spawn(app.add_systems(Update, tween_all), n, || (ballast(), Progress(0.0)), |_, _| {})),
+        (Contender::System, |app, n| {
+            spawn(app.add_systems(Update, tween_all), n, || (ballast(), Progress(0.0)), |_, _| {})
+        }),
     ],
 };
 
