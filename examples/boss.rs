@@ -47,7 +47,7 @@ async fn sweep(co: Co) -> Result {
             }
             Result::<()>::Ok(())
         };
-        try_join((glide(co, 220.0 * side, 2.0), volleys)).await?;
+        try_join((glide(co, 140.0 * side, 2.0), volleys)).await?;
         side = -side;
     }
 }
@@ -103,7 +103,7 @@ async fn pause_menu(co: Co) -> Result {
         co.until_next(pressed(KeyCode::KeyP)).await;
         co.resource(|time: &mut Time<Virtual>| time.pause())?;
         let _unpause = co.on_drop(|world| world.resource_mut::<Time<Virtual>>().unpause());
-        let sign = (stage::panel(270.0, stage::BUTTON), children![stage::text("Paused: press P", 26.0)]);
+        let sign = (stage::panel(276.0, stage::BUTTON), children![stage::text("Paused: press P", 25.0)]);
         let menu = co.on(co.spawn((stage::column(-80.0), children![sign])));
         let _close = co.despawn_on_drop(menu.id());
         let float = async {
@@ -216,7 +216,9 @@ fn land_hits(
     mut commands: Commands,
 ) {
     let (entity, target, mut boss) = boss.into_inner();
-    for (shot, _) in shots.iter().filter(|(_, at)| at.translation.distance(target.translation) < 64.0) {
+    // The box reaches above the boss, so that a shot cannot step over it in a slow frame.
+    let is_hit = |offset: Vec3| offset.x.abs() < 64.0 && (-60.0..140.0).contains(&offset.y);
+    for (shot, _) in shots.iter().filter(|(_, at)| is_hit(at.translation - target.translation)) {
         boss.health = boss.health.saturating_sub(1);
         commands.entity(shot).despawn();
         commands.entity(entity).start_coroutine(Coroutine::new(hit_flash).replace());

@@ -1,7 +1,7 @@
 //! Assets, background work and budgeted generation behind one progress bar, with a retry after a
 //! failure, and then a change of state.
 
-use bevy::prelude::*;
+use bevy::{prelude::*, render::render_resource::Extent3d};
 use bevy_yield::prelude::*;
 use std::time::Duration;
 
@@ -43,12 +43,17 @@ async fn load_level(co: Co, status: CoEntity, bar: CoEntity, attempt: u32) -> Re
     let heights = co.background(move || survey(attempt)).await?;
 
     let mut budget = co.budget(Duration::from_millis(1));
-    let island = co.spawn((Island, Transform::default(), Visibility::Hidden));
-    for (index, &height) in heights.iter().enumerate() {
-        co.spawn((tile(index, height), ChildOf(island)));
-        show("Laying tiles", 0.5 + 0.5 * index as f32 / heights.len() as f32)?;
+    let mut map = Image::default();
+    map.resize(Extent3d { width: COLUMNS, height: ROWS, ..default() });
+    for row in 0..ROWS {
+        for column in 0..COLUMNS {
+            map.set_color_at(column, row, paint(&heights, (row * COLUMNS + column) as usize))?;
+        }
+        show("Painting the map", 0.5 + 0.5 * row as f32 / ROWS as f32)?;
         budget.check().await;
     }
+    let image = co.resource(|all: &mut Assets<Image>| all.add(map))?;
+    co.spawn((Island, Sprite { image, custom_size: Some(stage::SIZE), ..default() }, Visibility::Hidden));
     Ok(())
 }
 
@@ -57,13 +62,12 @@ async fn explorer(co: Co) -> Result {
     co.run(|mut island: Single<&mut Visibility, With<Island>>| **island = Visibility::Visible)?;
     co.spawn((stage::text("State: Playing", 20.0), stage::top_left()));
     let robot = stage::spawn_sprite(co, "robot", stage::GOLD, 44.0, vec3(0.0, 320.0, 1.0))?;
-    let fall = EasingCurve::new(320.0, 20.0, EaseFunction::BounceOut);
+    let fall = EasingCurve::new(320.0, -25.0, EaseFunction::BounceOut);
     robot.tween(1.2, move |at: &mut Transform, k| at.translation.y = fall.sample_clamped(k)).await
 }
 
-const COLUMNS: usize = 120;
-const ROWS: usize = 68;
-const TILE: f32 = 8.0;
+const COLUMNS: u32 = 480;
+const ROWS: u32 = 270;
 
 /// Stands for slow work that can fail. The first attempt always does, to show the retry.
 fn survey(attempt: u32) -> Result<Vec<f32>, &'static str> {
@@ -76,21 +80,19 @@ fn survey(attempt: u32) -> Result<Vec<f32>, &'static str> {
         .map(|[x, y, size]| ((vec2(x, y) - 0.5) * vec2(620.0, 300.0), 30.0 + 45.0 * size))
         .collect();
     let height = |at: Vec2| hills.iter().map(|&(top, size)| (-(at.distance(top) / size).powi(2)).exp()).sum();
-    Ok((0..COLUMNS * ROWS).map(|index| height(centre(index))).collect())
+    let place = |index: u32| (uvec2(index % COLUMNS, index / COLUMNS) * 2).as_vec2() - stage::SIZE / 2.0;
+    Ok((0..COLUMNS * ROWS).map(|index| height(place(index))).collect())
 }
 
-fn centre(index: usize) -> Vec2 {
-    (vec2((index % COLUMNS) as f32, (index / COLUMNS) as f32) + 0.5) * TILE - stage::SIZE / 2.0
-}
-
-fn tile(index: usize, height: f32) -> impl Bundle {
-    let color = match height {
+fn paint(heights: &[f32], index: usize) -> Color {
+    let height = heights[index];
+    let sunlight = 0.7 * (height - heights[index.saturating_sub(COLUMNS as usize + 1)]);
+    match height {
         ..0.35 => Color::oklch(0.35 + 0.8 * height, 0.1, 245.0 - 110.0 * height),
-        ..0.6 => Color::oklch(0.86, 0.08, 90.0),
-        ..2.8 => Color::oklch(0.76 - 0.11 * height, 0.14, 140.0),
-        _ => Color::oklch(0.3 + 0.13 * height, 0.02, 80.0),
-    };
-    (Sprite::from_color(color, Vec2::splat(TILE)), Transform::from_translation(centre(index).extend(0.0)))
+        ..0.55 => Color::oklch(0.86 + sunlight, 0.08, 90.0),
+        ..2.8 => Color::oklch(0.74 - 0.08 * height + sunlight, 0.14, 140.0),
+        _ => Color::oklch(0.35 + 0.1 * height + sunlight, 0.02, 80.0),
+    }
 }
 
 #[derive(States, Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -120,8 +120,8 @@ impl YieldStack {
         if let Some(older) = frame.older {
             self.frames[older as usize].newer = frame.newer;
         }
-        let next = if id == top { top } else { frame.parent };
-        Some((frame, next))
+        let parent = frame.parent;
+        Some((frame, parent))
     }
 
     #[inline]
