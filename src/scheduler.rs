@@ -35,7 +35,7 @@ pub use clock::Clock;
 pub(crate) use {
     call::CallKey,
     clock::{Axis, TOLERANCE, nanos},
-    end::Cleanup,
+    end::{Age, Cleanup},
     express::delta_secs_in_lane,
     groups::GroupCommand,
     hub::{Hub, Mail, Scheduler},

@@ -1,11 +1,11 @@
 use super::CoroutineHandle;
-use crate::scheduler::{Session, Task, try_session};
+use crate::scheduler::{Age, Cleanup, Task, try_session};
 use core::{fmt, ops::Deref};
 use std::sync::Arc;
 
 impl<T> CoroutineHandle<T> {
     /// Ties the coroutine to a scope: it is stopped when the guard is dropped. In a body, its
-    /// clean-ups run there and then.
+    /// clean-ups run where an [`on_drop`](crate::Co::on_drop) clean-up would.
     ///
     /// ```
     /// # use {bevy_yield::prelude::*, core::time::Duration};
@@ -20,7 +20,7 @@ impl<T> CoroutineHandle<T> {
     /// # assert!(runner.world().coroutine_traces().is_empty());
     /// ```
     pub fn stop_on_drop(&self) -> StopOnDrop<T> {
-        StopOnDrop(self.clone())
+        StopOnDrop(self.clone(), Age::now())
     }
 
     /// Pauses the coroutine while the guard lives. Holds are counted, so two stuns can overlap.
@@ -35,7 +35,7 @@ impl<T> CoroutineHandle<T> {
 /// Stops a coroutine when it is dropped. From [`CoroutineHandle::stop_on_drop`].
 #[must_use = "the coroutine is stopped as soon as this guard is dropped"]
 #[derive(Debug)]
-pub struct StopOnDrop<T = ()>(CoroutineHandle<T>);
+pub struct StopOnDrop<T = ()>(CoroutineHandle<T>, Age);
 
 impl<T> Deref for StopOnDrop<T> {
     type Target = CoroutineHandle<T>;
@@ -48,8 +48,9 @@ impl<T> Deref for StopOnDrop<T> {
 impl<T> Drop for StopOnDrop<T> {
     fn drop(&mut self) {
         self.0.stop();
-        // So that the child's clean-up comes before the code after the scope, as a guard's does.
-        try_session(Session::settle_if_free);
+        if let Some(task) = self.0.task().filter(|task| !task.has_ended()) {
+            try_session(|session| Cleanup::ending(task.clone(), self.1).run_for_guard(&session.hub));
+        }
     }
 }
 

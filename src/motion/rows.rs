@@ -12,7 +12,7 @@ use crate::{
 };
 use bevy_ecs::{entity_disabling::Disabled, prelude::*, query::QueryItem};
 use bevy_platform::cell::SyncCell;
-use core::{mem, ops::ControlFlow};
+use core::{any::Any, mem, ops::ControlFlow};
 use slab::Slab;
 
 /// With fewer steps of a type than this, seats would not pay for their archetypes.
@@ -45,7 +45,7 @@ type SeatQuery<S> = QueryState<(&'static mut Seat<S>, Option<<S as Step>::Data>)
 pub(super) struct Rows<S: Step> {
     index: u32,
     list: Vec<(Entity, Row<S>)>,
-    query: Option<QueryState<S::Data, Allow<Disabled>>>,
+    query: QueryState<S::Data, Allow<Disabled>>,
     results: Slab<Ended<S>>,
     /// Rows that ended in a query's loop, which cannot reach the rest of this.
     just_ended: Vec<(Row<S>, Ended<S>)>,
@@ -102,11 +102,11 @@ fn seat_of<S: Step>(world: &mut World, target: Entity) -> Option<&mut Option<Row
 }
 
 impl<S: Step> Rows<S> {
-    pub fn new(index: u32) -> Self {
+    pub fn new(index: u32, query: QueryState<S::Data, Allow<Disabled>>) -> Self {
         Self {
             index,
             list: Vec::new(),
-            query: None,
+            query,
             results: Slab::new(),
             just_ended: Vec::new(),
             seating: Seating {
@@ -118,10 +118,6 @@ impl<S: Step> Rows<S> {
                 mostly_empty_for: 0,
             },
         }
-    }
-
-    pub fn index(&self) -> u32 {
-        self.index
     }
 
     pub fn add(&mut self, world: &mut World, target: Entity, new: &NewStep, step: S) -> Place {
@@ -180,8 +176,7 @@ impl<S: Step> Rows<S> {
     fn run_list(&mut self, session: &Session, world: &mut World, deltas: &Deltas) {
         let mut index = 0;
         while index < self.list.len() {
-            let state = self.query.get_or_insert_with(|| QueryState::new(world));
-            let mut query = state.query_mut(&mut *world);
+            let mut query = self.query.query_mut(&mut *world);
             let ended = self.list[index..].iter_mut().find_map(|(target, row)| {
                 index += 1;
                 let seconds = row.share_of(deltas)?;
@@ -278,8 +273,7 @@ impl<S: Step> Rows<S> {
     fn can_seat(&mut self, world: &mut World) -> bool {
         if self.seating.query.is_none() {
             let seat = world.register_component::<Seat<S>>();
-            let query = self.query.get_or_insert_with(|| QueryState::new(world));
-            if !query.component_access().access().has_read(seat) {
+            if !self.query.component_access().access().has_read(seat) {
                 self.seating.query = Some(QueryState::new(world));
             }
         }
@@ -327,8 +321,7 @@ impl<S: Step> StepRows for Rows<S> {
         drop(core);
         let ended = match (place, &mut self.seating.query) {
             (Place::List(index), _) => {
-                let query = self.query.get_or_insert_with(|| QueryState::new(world));
-                let item = query.get_mut(world, target).ok();
+                let item = self.query.get_mut(world, target).ok();
                 self.list[index as usize].1.advance(session, item, seconds)
             }
             (Place::Target, Some(query)) => match query.get_mut(world, target) {
@@ -352,13 +345,13 @@ impl<S: Step> StepRows for Rows<S> {
         }
     }
 
-    fn remove(&mut self, session: &Session, world: &mut World, id: StepId) {
+    fn remove(&mut self, session: &Session, world: &mut World, id: StepId) -> Option<Box<dyn Any>> {
         let row = self.take(session, world, id);
         let result = match session.core().step_place(id) {
             (_, &mut Place::Done(index)) => Some(self.take_result(index)),
             _ => None,
         };
-        session.drop_step(id, (row, result));
+        mem::needs_drop::<(S, S::Output)>().then(|| Box::new((row, result)) as _)
     }
 
     fn needs_upkeep(&self) -> bool {

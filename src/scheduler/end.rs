@@ -1,7 +1,7 @@
 //! Ending a coroutine: its bodies are dropped, its clean-ups run, and those who wait are told.
 
 use super::{
-    Core, Hub, Mail, Session, Task, TaskId, attempt,
+    Core, Hub, Mail, Session, Task, TaskId, attempt, enter,
     stack::ROOT,
     start::{MAX_NESTED_STARTS, next_order},
     state::{Life, Running, TaskKey},
@@ -16,16 +16,34 @@ use core::{
 };
 use std::sync::Arc;
 
+/// Endings are nested up to this deep, and queued beyond.
+const MAX_NESTED_ENDINGS: usize = 64;
+
+/// Clean-ups that are due together run newest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Age(u64);
+
+impl Age {
+    pub fn now() -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        Self(COUNT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
 pub(crate) struct Cleanup {
-    /// Clean-ups that are due together run newest first.
-    age: u64,
+    age: Age,
     run: Box<dyn FnOnce(&mut World) + Send>,
 }
 
 impl Cleanup {
     pub fn new(run: impl FnOnce(&mut World) + Send + 'static) -> Self {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        Self { age: COUNT.fetch_add(1, Ordering::Relaxed), run: Box::new(run) }
+        Self { age: Age::now(), run: Box::new(run) }
+    }
+
+    /// Ends a coroutine that has been stopped, in its turn among the other clean-ups.
+    pub fn ending(task: Arc<Task>, age: Age) -> Self {
+        let run = move |world: &mut World| _ = enter(world, |session| session.end_now(&task));
+        Self { age, run: Box::new(run) }
     }
 
     /// Runs the clean-up of a guard that is being dropped, as soon as the world allows.
@@ -96,7 +114,25 @@ impl Session {
         self.core().exiting = false;
     }
 
-    pub(super) fn tidy(&self, entity: Entity) {
+    /// Ends a stopped coroutine without waiting for its chore, since this may be inside another.
+    pub(super) fn end_now(&self, task: &Task) {
+        if let Some((id, _)) = task.place_in(&self.hub) {
+            let mut core = self.core();
+            if core.slot(id).life != Life::Executing && core.ending_owners.len() < MAX_NESTED_ENDINGS {
+                drop(core);
+                self.end(id, None);
+            }
+        }
+    }
+
+    fn tidy(&self, entity: Entity) {
+        // One of its coroutines may still be cleaning up, and then that one tidies.
+        if !self.core().ending_owners.contains(&entity) {
+            self.shielded(None, |world| owner::tidy(world, entity));
+        }
+    }
+
+    pub(super) fn tidy_later(&self, entity: Entity) {
         self.core().chores.push_back(Chore::Tidy(entity));
     }
 
@@ -133,7 +169,7 @@ impl Session {
                 }
                 Chore::Tidy(entity) => {
                     drop(core);
-                    self.shielded(None, |world| owner::tidy(world, entity));
+                    self.tidy(entity);
                 }
             }
             self.read_mail();
@@ -150,10 +186,11 @@ impl Session {
         let has_extras = slot.extras.is_some();
         let failure = slot.extras.as_mut().and_then(|extras| extras.failure.take());
         let root = slot.root.take();
+        let mut outranked = None;
         let (status, value, failure) = match (failure, outcome) {
             (Some(failure), outcome) => {
-                let value = outcome.and_then(Result::ok);
-                (CoroutineStatus::Failed, value, Some(*failure))
+                outranked = outcome;
+                (CoroutineStatus::Failed, None, Some(*failure))
             }
             (None, Some(Err(error))) => {
                 let failure = core.failure_by_return(id, error);
@@ -163,7 +200,7 @@ impl Session {
             (None, None) => (CoroutineStatus::Stopped, None, None),
         };
         let Remains { entity, unused, waiters } = core.task(id).end(status, value);
-        let outer_owner = core.ending_owner.replace(entity);
+        core.ending_owners.push(entity);
         drop(core);
 
         if let Some(failure) = failure {
@@ -172,13 +209,14 @@ impl Session {
         if has_extras {
             self.drop_frames(id, ROOT);
         }
-        self.drop_for(id, (root, unused));
+        self.drop_for(id, (root, unused, outranked));
         self.release_leaked_waits(id);
         self.drop_cancelled_steps();
         self.run_cleanups(id);
 
         let mut core = self.core();
-        (core.running, core.ending_owner) = (outer, outer_owner);
+        core.running = outer;
+        core.ending_owners.pop();
         core.leave_group(id);
         let mut slot = core.slots.remove(id as usize);
         if slot.indexed {
@@ -189,7 +227,7 @@ impl Session {
             self.report_for(&slot.task, entity, "failed while it was ending", failure.error);
         }
         waiters.notify();
-        self.shielded(None, |world| owner::tidy(world, entity));
+        self.tidy(entity);
         // This may be the last hold on the value that the body returned.
         if let Err(panic) = attempt(|| drop(slot)) {
             self.report(CoroutineError::from_panic(&*panic).into());

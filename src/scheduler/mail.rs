@@ -23,13 +23,6 @@ impl Session {
         }
     }
 
-    /// [`settle`](Self::settle) for destructors, which may run at any time.
-    pub fn settle_if_free(&self) {
-        if self.world_is_free() && self.try_core().is_some() && !std::thread::panicking() {
-            self.settle();
-        }
-    }
-
     fn read_all_mail(&self) {
         // Acting on mail posts more, but only as much again: a busy thread cannot keep us here.
         for _ in 0..4 {

@@ -146,6 +146,10 @@ fn release(key: WaitKey) {
         let mut core = session.try_core()?;
         core.live(key.task())?;
         core.release(key.task, key.wait);
+        if core.steps.has_cancelled() && session.world_is_free() {
+            drop(core);
+            session.drop_cancelled_steps();
+        }
         Some(())
     });
 }

@@ -149,7 +149,7 @@ impl Session {
 
     fn report_of(&self, id: TaskId, what: &str, error: BevyError) {
         let core = self.core();
-        let (task, ending_owner) = (core.task(id).clone(), core.ending_owner);
+        let (task, ending_owner) = (core.task(id).clone(), core.ending_owners.last().copied());
         drop(core);
         let entity = task.place_in(&self.hub).map(|(_, entity)| entity);
         let entity = entity.or(ending_owner).unwrap_or(Entity::PLACEHOLDER);

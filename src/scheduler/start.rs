@@ -83,13 +83,13 @@ impl Session {
         let owner = self.world(|world| owner::describe(world, entity));
         let Some(owner) = owner.filter(|_| !self.core().exiting) else {
             task.cancel(CoroutineStatus::Stopped);
-            return self.tidy(entity);
+            return self.tidy_later(entity);
         };
         if owner.is_disabled {
             task.set(Flags::PAUSED_BY_DISABLED, true);
         }
         let Some((key, options, site)) = self.core().adopt(self, task, entity) else {
-            return self.tidy(entity);
+            return self.tidy_later(entity);
         };
 
         let scope = owner.is_user_entity.then_some(entity);
@@ -109,12 +109,7 @@ impl Session {
         }
 
         if begin == Begin::Now && self.core().nest_start(key.id, site) {
-            // At once and not as a chore: a clean-up may be what is starting this.
-            for (id, _) in replaced.iter().filter_map(|old| old.place_in(&self.hub)) {
-                if self.core().slot(id).life != Life::Executing {
-                    self.end(id, None);
-                }
-            }
+            replaced.iter().for_each(|old| self.end_now(old));
             self.read_mail();
             self.begin(key);
             let nesting = &mut self.core().nesting;
@@ -148,13 +143,19 @@ impl Session {
             .filter(|other| !Arc::ptr_eq(other, task) && Identity::of(other).any(|i| i == identity))
             .filter_map(|other| Some(other.place_in(&self.hub)?.0));
 
-        let core = self.core();
+        let mut core = self.core();
         let range = (scope, identity.clone(), 0)..=(scope, identity.clone(), u64::MAX);
         let indexed = core.namesakes.0.range(range).map(|(_, &id)| id);
         let mut keys: Vec<_> = siblings.chain(indexed).map(|id| core.key(id)).collect();
         keys.sort_unstable();
         keys.dedup();
-        keys.iter().map(|key| core.task(key.id).clone()).collect()
+        let unlist = |key: &TaskKey| {
+            let task = core.task(key.id).clone();
+            // Many starts may come before it has ended, and they need not find it again.
+            core.namesakes.remove(&task, entity, key.order);
+            task
+        };
+        keys.iter().map(unlist).collect()
     }
 }
 

@@ -185,8 +185,8 @@ pub(crate) struct Core {
 
     pub(super) pass: Option<Pass>,
     pub(super) running: Option<Running>,
-    /// The entity of the coroutine that is ending, whose task has forgotten it.
-    pub(super) ending_owner: Option<Entity>,
+    /// The entities of the coroutines that are ending, whose tasks have forgotten them.
+    pub(super) ending_owners: Vec<Entity>,
     pub(super) nesting: Nesting,
     /// Waits that did not suspend, in this resume.
     pub(super) spins: u32,

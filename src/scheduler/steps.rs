@@ -66,8 +66,8 @@ pub(crate) trait StepRows: Any + Send {
     fn run(&mut self, session: &Session, world: &mut World, deltas: &Deltas);
     fn run_one(&mut self, session: &Session, world: &mut World, id: StepId, seconds: f64);
     fn shift(&mut self, session: &Session, world: &mut World, id: StepId, gear: Gear, speed: f64);
-    /// Drops the step's row or result.
-    fn remove(&mut self, session: &Session, world: &mut World, id: StepId);
+    /// Takes out the step's row or result, and gives it if it has a destructor.
+    fn remove(&mut self, session: &Session, world: &mut World, id: StepId) -> Option<Box<dyn Any>>;
     /// Whether `run` has housekeeping to do even when there are no steps.
     fn needs_upkeep(&self) -> bool;
 }
@@ -154,18 +154,19 @@ impl Core {
         Moment { time: slot.own_at(Axis::Time, shared.time), frame: slot.own_at(Axis::Frames, shared.frame) }
     }
 
-    /// The rows of type `R`, which are made with their index on first use.
-    pub fn step_rows<R: StepRows>(&mut self, make: impl FnOnce(u32) -> R) -> Option<&mut R> {
-        let Steps { stores, store_by_type, .. } = &mut self.steps;
-        let index = *store_by_type.entry(TypeId::of::<R>()).or_insert_with(|| {
-            let index = stores.len() as u32;
-            stores.push(Store { rows: Some(Box::new(make(index))), steps_by_clock: [0; 3] });
-            index
-        });
-        self.step_rows_at(index)
+    pub fn step_rows_index<R: StepRows>(&self) -> Option<u32> {
+        self.steps.store_by_type.get(&TypeId::of::<R>()).copied()
     }
 
-    pub fn step_rows_at<R: StepRows>(&mut self, index: u32) -> Option<&mut R> {
+    /// `make` is given the index that this returns.
+    pub fn add_step_rows<R: StepRows>(&mut self, make: impl FnOnce(u32) -> R) -> u32 {
+        let index = self.steps.stores.len() as u32;
+        self.steps.stores.push(Store { rows: Some(Box::new(make(index))), steps_by_clock: [0; 3] });
+        self.steps.store_by_type.insert(TypeId::of::<R>(), index);
+        index
+    }
+
+    pub fn step_rows<R: StepRows>(&mut self, index: u32) -> Option<&mut R> {
         let rows: &mut dyn Any = self.steps.stores[index as usize].rows.as_deref_mut()?;
         rows.downcast_mut()
     }
@@ -408,8 +409,13 @@ impl Session {
             };
             let index = core.steps.steps[id as usize].rows;
             drop(core);
-            self.with_rows(index, |rows, world| rows.remove(self, world, id));
+            let mut removed = None;
+            self.with_rows(index, |rows, world| removed = rows.remove(self, world, id));
             self.core().steps.remove(id);
+            // Outside the world closure, so that a guard in it can clean up at once.
+            if let Err(panic) = attempt(|| drop(removed)) {
+                self.report(CoroutineError::from_panic(&*panic).into());
+            }
         }
     }
 }

@@ -88,6 +88,10 @@ impl Waiters {
 }
 
 impl Inner {
+    fn options(&self) -> Options {
+        self.rare.as_ref().map(|rare| rare.options.clone()).unwrap_or_default()
+    }
+
     fn take_waiters(&mut self) -> Waiters {
         Waiters(self.rare.as_mut().map(|rare| mem::take(&mut rare.waiters)).unwrap_or_default())
     }
@@ -132,9 +136,7 @@ impl Task {
     }
 
     pub fn options(&self) -> Options {
-        let inner = lock(&self.inner);
-        let options = inner.rare.as_ref().map(|rare| rare.options.clone());
-        options.unwrap_or_default()
+        lock(&self.inner).options()
     }
 
     pub fn name(&self) -> Cow<'static, str> {
@@ -243,8 +245,7 @@ impl Task {
         let Phase::Unstarted { body, .. } = mem::replace(&mut inner.phase, live) else {
             return None;
         };
-        let options = inner.rare.as_ref().map(|rare| rare.options.clone());
-        Some((body, options.unwrap_or_default(), inner.take_requests()?))
+        Some((body, inner.options(), inner.take_requests()?))
     }
 
     pub(super) fn take_requests(&self) -> Option<Requests> {

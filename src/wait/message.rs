@@ -3,7 +3,7 @@ use crate::{
     Co,
     co::{messages_mut, or_fail},
     error::Site,
-    scheduler::{Purpose, try_world, with_running},
+    scheduler::{Purpose, attempt, try_world, with_running},
 };
 use bevy_ecs::{message::MessageCursor, prelude::*};
 use core::panic::Location;
@@ -64,6 +64,7 @@ fn pump<M: Message + Clone>(world: &mut World) {
     let mut cursor = feed.cursor.clone();
     let mut audience = core::mem::take(&mut world.resource_mut::<Feed<M>>().audience);
     let fresh: Vec<_> = cursor.read(world.resource::<Messages<M>>()).collect();
-    audience.broadcast(fresh.into_iter());
+    let cloned = attempt(|| audience.broadcast(fresh.into_iter()));
     *world.resource_mut::<Feed<M>>() = Feed { cursor, audience };
+    cloned.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
 }

@@ -10,6 +10,7 @@ pub type Load = (&'static str, usize, fn(usize));
 pub const ALL: &[Load] = &[
     ("Despawned at once", 1_000_000, despawned_at_once),
     ("On one entity", 100_000, on_one_entity),
+    ("Replacing each other", 100_000, replacing_each_other),
     ("Waiting on one handle", 100_000, |count| {
         let mut runner = CoroutineRunner::new();
         let awaited = runner.start(|co: Co| co.frames(99));
@@ -65,6 +66,15 @@ fn on_one_entity(count: usize) {
     assert_eq!(runner.world().get::<Coroutines>(entity).unwrap().len(), count / 3);
     runner.world_mut().despawn(entity);
     assert_eq!(ended(&runner), count);
+}
+
+fn replacing_each_other(count: usize) {
+    let mut runner = CoroutineRunner::new();
+    let mut entity = runner.world_mut().spawn(Coroutines::default());
+    let mut coroutines = entity.get_mut::<Coroutines>().unwrap();
+    (0..count).for_each(|_| _ = coroutines.start(Coroutine::new(|co: Co| co.frames(9)).replace()));
+    runner.tick(Duration::ZERO);
+    assert_eq!(runner.world().coroutine_traces().len(), 1);
 }
 
 /// Half of the waiters are stopped, and the rest are woken.

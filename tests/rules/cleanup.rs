@@ -201,3 +201,63 @@ fn a_panic_in_one_branch_drops_the_others_once_and_runs_none_of_them() {
     assert_one(errors(), &["boom"]);
     assert_said(["1 drop inner", "1 drop outer", "1 drop caller"]);
 }
+
+async fn set_for_now(co: Co, value: f32) -> Result {
+    let _before = co.me().restore_on_drop::<Value>()?;
+    co.insert(Value(value))?;
+    pending().await
+}
+
+#[test]
+fn a_child_tied_to_a_scope_cleans_up_in_its_turn_however_the_parent_ends() {
+    for ending in ["return", "stop", "replace"] {
+        let mut game = Game::new();
+        let parent = |co: Co| async move {
+            let _first = co.me().restore_on_drop::<Value>()?;
+            co.insert(Value(1.0))?;
+            let _second = co.start(|co: Co| set_for_now(co, 2.0)).stop_on_drop();
+            let _third = co.me().restore_on_drop::<Value>()?;
+            co.next_frame().await;
+            Ok(())
+        };
+        let (entity, handle) = game.start_owned(Coroutine::new(parent).name("parent"));
+        match ending {
+            "stop" => handle.stop(),
+            "replace" => _ = game.entity_mut(entity).start_coroutine(after(9.0, "").name("parent").replace()),
+            _ => {}
+        }
+        game.step(1);
+        assert_eq!(game.value(entity), 0.0, "after a {ending}");
+    }
+}
+
+#[test]
+fn a_long_chain_of_scoped_children_ends_without_recursing() {
+    let chain = || {
+        let mut game = Game::new();
+        let mut child = game.start(sleeper("last"));
+        for _ in 0..20_000 {
+            let guard = child.stop_on_drop();
+            child = game.start(|_: Co| async { (pending::<()>().await, drop(guard)).0 });
+        }
+        child.stop();
+        game.step(1);
+        assert_said(["1 last"]);
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(chain).unwrap().join().unwrap();
+}
+
+#[test]
+fn an_unowned_entity_is_there_for_the_last_clean_up() {
+    let body = |co: Co| async move {
+        co.on_end(move |world| say(world.get_entity(co.entity()).is_ok()));
+        let _child = co.start(sleeper("child")).stop_on_drop();
+        pending::<()>().await;
+    };
+    let mut game = Game::new();
+    game.start(body);
+    let entity = game.coroutine_traces()[0].entity;
+    game.start(Coroutine::new(body).replace());
+    assert!(game.get_entity(entity).is_err());
+    assert_said(["0 child", "0 true"]);
+}

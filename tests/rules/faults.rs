@@ -162,3 +162,44 @@ fn two_apps_do_not_interfere_even_one_inside_the_other() {
     other.step(1);
     assert_said(["1 18s 100ms", "2 18s 200ms", "3 other"]);
 }
+
+#[test]
+fn a_body_that_has_failed_and_returns_anyway_gives_no_value() {
+    let handle = Game::new().start(|co: Co| async move { Ok(co.world(|_| co.spawn(()))) });
+    assert_eq!((handle.status(), handle.take(), errors().len()), (CoroutineStatus::Failed, None, 1));
+}
+
+#[test]
+fn a_message_whose_clone_panics_strands_no_listener() {
+    #[derive(Message)]
+    struct Fragile(bool);
+    impl Clone for Fragile {
+        fn clone(&self) -> Self {
+            if self.0 { blow_up() } else { Self(false) }
+        }
+    }
+    let mut game = Game::new();
+    game.start(|co: Co| async move { say(co.message::<Fragile>().await.0) });
+    for panics in [true, false] {
+        game.write_message(Fragile(panics));
+        game.step(1);
+    }
+    assert_one(errors(), &["boom"]);
+    assert_said(["2 false"]);
+}
+
+#[test]
+fn a_pass_that_a_coroutine_runs_by_hand_does_nothing() {
+    let mut game = Game::new();
+    game.time().pause();
+    game.start(|co: Co| async move { say(("fixed", co.fixed_update().await).0) });
+    game.start(|co: Co| async move {
+        for _ in 0..2 {
+            co.world(|world| world.run_schedule(bevy_yield::RunFixedCoroutines));
+            co.next_frame().await;
+        }
+        say("end");
+    });
+    game.step(2);
+    assert_said(["2 end"]);
+}

@@ -170,3 +170,51 @@ fn a_resource_can_be_tweened_and_systems_see_the_change() {
     assert!(game.resource::<Flag>().0);
     assert_said(["1 changed", "2 changed", "3 changed"]);
 }
+
+#[test]
+fn a_losing_steps_closure_is_dropped_before_the_code_after_the_race() {
+    let mut game = Game::new();
+    game.start_owned(|co: Co| async move {
+        let guard = co.on_drop(|_| say("guard"));
+        let step = move |_: &mut Value, _| _ = format!("{guard:?}");
+        race((co.tween(1.0, step), co.next_frame())).await;
+        say("after");
+        pending::<()>().await;
+    });
+    game.step(1);
+    assert_said(["1 guard", "1 after"]);
+}
+
+#[test]
+fn a_query_that_conflicts_with_itself_fails_only_its_coroutine() {
+    let mut game = Game::new();
+    let (_, handle) = game.start_owned(|co: Co| co.each_frame_for::<(&mut Value, &Value)>(1.0, |_, _| {}));
+    game.start(after(0.1, "other"));
+    game.step(1);
+    assert_eq!((handle.status(), errors().len()), (CoroutineStatus::Failed, 1));
+    assert_said(["1 other"]);
+}
+
+#[test]
+fn a_leaked_step_ends_with_its_coroutine() {
+    let mut game = Game::new();
+    game.start_owned(|co: Co| async move {
+        let leaked = Box::leak(Box::new(Box::pin(co.tween(1.0, say_k))));
+        race((leaked, co.next_frame())).await;
+    });
+    game.step(3);
+    assert_said(["1 0.100"]);
+}
+
+#[test]
+fn a_step_that_moves_to_another_coroutine_fails_that_one() {
+    let mut game = Game::new();
+    game.start_owned(|co: Co| async move {
+        let mut tween = Box::pin(co.tween(0.1, |_: &mut Value, _| {}));
+        race((co.next_frame(), &mut tween)).await;
+        say(format!("{:?}", co.start(|_: Co| tween).status()));
+    });
+    game.step(2);
+    assert_one(errors(), &["was moved"]);
+    assert_said(["1 Failed"]);
+}

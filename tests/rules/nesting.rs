@@ -150,3 +150,36 @@ fn a_wait_that_moves_to_another_coroutine_fails_that_one() {
     assert_one(errors(), &["was moved"]);
     assert_said(["0 Failed"]);
 }
+
+#[test]
+fn calls_beyond_the_native_limit_keep_their_written_order() {
+    fn fork_at(co: Co, depth: u32) -> impl Future<Output = ()> + Send {
+        async move {
+            if depth > 0 {
+                return co.call(move |co: Co| fork_at(co, depth - 1)).await;
+            }
+            join_all(["a", "b", "c"].map(|name| co.call(move |_: Co| async move { say(name) }))).await;
+        }
+    }
+    for depth in [31, 32, 40] {
+        Game::new().start(move |co: Co| fork_at(co, depth));
+        assert_said(["0 a", "0 b", "0 c"]);
+    }
+}
+
+#[test]
+fn a_call_that_outlives_its_caller_is_not_taken_for_the_next_call() {
+    let mut game = Game::new();
+    game.start(|co: Co| async move {
+        let begin_and_hand_over = |co: Co| async move {
+            let mut call = co.call(|co: Co| co.frames(2));
+            race((&mut call, co.frames(0))).await;
+            Some(call)
+        };
+        let orphan = co.call(begin_and_hand_over).await;
+        let next = co.call(|co: Co| co.call(|co: Co| say_after(co, 0.1, "next")));
+        join((next, async { drop(orphan) })).await;
+    });
+    game.step(1);
+    assert_said(["1 next"]);
+}

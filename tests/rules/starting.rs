@@ -207,3 +207,14 @@ fn a_body_may_return_never() {
     game.step(2);
     assert_eq!(handle.status(), CoroutineStatus::Running);
 }
+
+#[test]
+fn replace_does_not_stop_whoever_has_taken_an_ended_namesakes_place() {
+    let mut game = Game::new();
+    game.start(after(0.1, "first").name("music"));
+    game.step(1);
+    game.start(after(0.1, "bystander"));
+    game.start(after(0.1, "second").name("music").replace());
+    game.step(1);
+    assert_said(["1 first", "2 bystander", "2 second"]);
+}
