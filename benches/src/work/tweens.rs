@@ -47,7 +47,7 @@ async fn ours(co: Co) -> Result {
 async fn defer_interpolate(entity: Entity) {
     loop {
         let position = AsyncWorld.entity(entity).component::<Position>();
-        _ = position.interpolate(|k| k, |at, k| apply(at, k), |k| k, SECONDS, Playback::Once, ()).await;
+        _ = position.interpolate(|k| k, apply, |k| k, SECONDS, Playback::Once, ()).await;
     }
 }
 
