@@ -163,3 +163,15 @@ fn ten_hours_of_churn_leave_memory_flat() {
     });
     assert_said([]);
 }
+
+#[test]
+fn pausing_and_resuming_a_sleeper_leaves_memory_flat() {
+    let mut game = game();
+    game.start(Coroutine::new(|co: Co| co.seconds(3600.0)).group("g"));
+    assert_flat(|| {
+        for _ in 0..5000 {
+            game.coroutine_group("g").pause();
+            game.coroutine_group("g").resume();
+        }
+    });
+}

@@ -126,3 +126,24 @@ fn replacing_the_time_resource_does_not_turn_the_clock_back() {
     game.step(4);
     assert_said(["26 end"]);
 }
+
+#[test]
+fn at_speed_zero_a_wait_of_zero_still_means_the_next_frame() {
+    let mut game = Game::new();
+    let entity = game.spawn(Coroutines::default()).id();
+    game.step(2);
+    game.coroutines(entity).set_speed(0.0);
+    game.entity_mut(entity).start_coroutine(after(0.0, "end"));
+    game.step(2);
+    assert_said(["3 end"]);
+}
+
+#[test]
+fn an_endless_wait_outlasts_the_highest_speed() {
+    let mut game = Game::new();
+    let (entity, _) = game.start_owned(after(f64::INFINITY, "never"));
+    game.entity_mut(entity).start_coroutine(after(1e9, "long"));
+    game.coroutines(entity).set_speed(f64::MAX);
+    game.step(3);
+    assert_said(["1 long"]);
+}

@@ -145,3 +145,17 @@ fn a_yield_stack_deeper_than_65_536_fails_its_coroutine() {
     assert_eq!(handle.status(), CoroutineStatus::Failed);
     assert_one(errors(), &["deeper than 65,536", "nesting.rs", "descend > 65521 more > descend"]);
 }
+
+#[test]
+fn many_clean_ups_that_each_start_one_coroutine_hit_no_limit() {
+    let mut game = Game::new();
+    for _ in 0..200 {
+        let body = |co: Co| {
+            co.on_end(|world| _ = world.start_coroutine(|_: Co| async { say("begun") }));
+            pending::<()>()
+        };
+        game.start(Coroutine::new(body).group("all"));
+    }
+    game.coroutine_group("all").stop();
+    assert_said(["0 begun"; 200]);
+}

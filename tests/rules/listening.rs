@@ -214,3 +214,21 @@ fn a_signal_gives_what_was_sent_and_then_says_that_it_is_closed() {
     game.step(1);
     assert_said(["2 7", "2 the other end of the signal was dropped"]);
 }
+
+#[test]
+fn a_listening_wait_can_move_to_another_coroutine() {
+    let mut game = Game::new();
+    game.start(|co: Co| async move {
+        let mut note = Box::pin(co.message::<Note>());
+        race((&mut note, co.next_frame())).await;
+        co.start(|_: Co| async { say(note.await.0) });
+        pending::<()>().await;
+    });
+    game.step(2);
+    let waits: Vec<_> =
+        game.coroutine_traces().iter().map(|it| it.stack[0].waits[0].location.is_some()).collect();
+    assert_eq!(waits, [false, true]);
+    game.write_message(Note(5));
+    game.step(1);
+    assert_said(["3 5"]);
+}

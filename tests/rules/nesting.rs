@@ -183,3 +183,14 @@ fn a_call_that_outlives_its_caller_is_not_taken_for_the_next_call() {
     game.step(1);
     assert_said(["1 next"]);
 }
+
+#[test]
+fn calls_that_have_returned_do_not_count_against_the_native_limit() {
+    Game::new().start(|co: Co| async move {
+        for _ in 0..100 {
+            descend(co, 2, 0).await;
+        }
+        join((co.call(|_: Co| async { say("a") }), async { say("b") })).await;
+    });
+    assert_said(["0 a", "0 b"]);
+}

@@ -122,3 +122,19 @@ fn a_timeout_keeps_what_the_skip_left_of_it() {
     game.step(9);
     assert_said(["6 false"]);
 }
+
+#[test]
+fn a_pause_in_the_middle_of_a_skip_holds_the_rest_of_it() {
+    let mut game = Game::new();
+    let (entity, handle) = game.start_owned(|co: Co| async move {
+        say_after(co, 5.0, "before").await;
+        co.with(Coroutines::pause)?;
+        say_after(co, 5.0, "after").await;
+        Ok(())
+    });
+    handle.skip();
+    game.step(3);
+    game.coroutines(entity).resume();
+    game.step(1);
+    assert_said(["1 before", "4 after"]);
+}
