@@ -99,7 +99,7 @@ pub fn compare(work: &'static Work, entities: usize) -> Row {
 ///
 /// Panics unless they all did the same work.
 pub fn time_updates(apps: &mut [App], what: &str) -> Vec<f64> {
-    let slowest = apps.iter_mut().map(warm_up).max().unwrap_or_default();
+    let slowest = apps.iter_mut().map(|app| warm_up(app, what != "timers")).max().unwrap_or_default();
     // Whole half seconds, so that each round has as many tween restarts, unless frames are so slow
     // that the run would take hours.
     let (rounds, frames) = match slowest.as_micros() {
@@ -126,15 +126,15 @@ pub fn time_updates(apps: &mut [App], what: &str) -> Vec<f64> {
     samples.into_iter().map(median).collect()
 }
 
-/// Gives the time of a late update.
-pub fn warm_up(app: &mut App) -> Duration {
+/// Gives the time of a late update. Timers must not be cut short, or they would be out of phase.
+fn warm_up(app: &mut App, may_cut_short: bool) -> Duration {
     let (began, mut last) = (Instant::now(), Duration::ZERO);
     for _ in 0..90 {
         let pair_began = Instant::now();
         app.update();
         app.update();
         last = pair_began.elapsed() / 2;
-        if began.elapsed() > Duration::from_secs(8) {
+        if may_cut_short && began.elapsed() > Duration::from_secs(8) {
             break;
         }
     }

@@ -162,3 +162,21 @@ fn an_outside_future_that_is_asleep_does_not_slow_a_frame_loop_or_miss_its_wake(
     game.step(2);
     assert_said(["3 A(Ok(1))", "4 end"]);
 }
+
+#[test]
+fn a_wait_in_a_called_body_follows_a_change_of_waker() {
+    let mut game = Game::new();
+    game.start(|co: Co| {
+        co.call(|co: Co| async move {
+            let (mut wait, mut call) = (co.frames(3), co.call(|co: Co| co.frames(4)));
+            race((&mut wait, &mut call, co.next_frame())).await;
+            let arms = [wait.boxed(), call.boxed()];
+            let mut all = FuturesUnordered::from_iter(arms);
+            while all.next().await.is_some() {
+                say("end");
+            }
+        })
+    });
+    game.step(5);
+    assert_said(["3 end", "4 end"]);
+}

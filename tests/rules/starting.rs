@@ -218,3 +218,15 @@ fn replace_does_not_stop_whoever_has_taken_an_ended_namesakes_place() {
     game.step(1);
     assert_said(["1 first", "2 bystander", "2 second"]);
 }
+
+#[test]
+fn an_unowned_entity_goes_even_if_its_last_coroutine_never_began() {
+    let mut game = Game::new();
+    let handle = game.start(sleeper("first"));
+    let entity = game.coroutine_traces()[0].entity;
+    game.coroutines(entity).start(sleeper("never begun")).stop();
+    handle.stop();
+    game.step(1);
+    assert!(game.get_entity(entity).is_err());
+    assert_said(["1 first"]);
+}
