@@ -1,9 +1,11 @@
 //! Who owns a coroutine: the [`Coroutines`] component.
 
+mod entry;
 mod lifecycle;
 
-pub(crate) use lifecycle::{
-    FEW, attach, describe, first_few, follow_disabled, start_on, start_unowned, tidy,
+pub(crate) use {
+    entry::Entry,
+    lifecycle::{FEW, attach, describe, first_few, follow_disabled, start_on, start_unowned, tidy},
 };
 
 use crate::{
@@ -48,7 +50,7 @@ use std::sync::Arc;
 )]
 pub struct Coroutines {
     /// One for each yield stack, oldest first. On a crowded entity some have ended.
-    tasks: SmallVec<[Arc<Task>; 2]>,
+    entries: SmallVec<[Entry; 1]>,
     /// Set at the first flush after the component is inserted.
     link: Option<(Arc<Hub>, Entity)>,
     settings: Option<Box<Settings>>,
@@ -88,11 +90,11 @@ impl Coroutines {
     }
 
     fn add(&mut self, task: Arc<Task>) {
-        let mail = self.link.as_ref().map(|(_, entity)| Mail::Start(task.clone(), *entity));
-        self.push(task);
-        if let (Some(mail), Some((hub, _))) = (mail, &self.link) {
-            hub.post(mail);
-        }
+        let Some((hub, entity)) = self.link.clone() else {
+            return self.push(task);
+        };
+        self.push(task.clone());
+        hub.post(Mail::Start(task, entity));
     }
 
     /// A loose component that takes a coroutine to its owner, and stops it if it never gets there.
@@ -104,10 +106,11 @@ impl Coroutines {
     }
 
     fn push(&mut self, task: Arc<Task>) {
-        if self.tasks.len() > FEW && self.tasks.len() == self.tasks.capacity() {
-            self.tasks.retain(|task| !task.has_ended());
+        self.share();
+        if self.entries.len() > FEW && self.entries.len() == self.entries.capacity() {
+            self.entries.retain(|entry| !entry.has_ended(None));
             // Room for as many again keeps the scans amortised.
-            self.tasks.reserve(self.tasks.len());
+            self.entries.reserve(self.entries.len());
         }
         if let Some(settings) = &self.settings {
             task.set(Flags::PAUSED_BY_OWNER, settings.paused);
@@ -115,18 +118,33 @@ impl Coroutines {
                 task.set_speed(speed);
             }
         }
-        self.tasks.push(task);
+        self.entries.push(Entry::Task(task));
+    }
+
+    /// Gives a bare coroutine its task.
+    fn share(&mut self) {
+        if let ([entry], Some((hub, entity))) = (&mut *self.entries, &self.link)
+            && let Entry::Bare(bare) = *entry
+        {
+            *entry = Entry::Task(bare.share(hub, *entity));
+        }
+    }
+
+    /// Every coroutine's task, to make a request of it.
+    fn tasks(&mut self) -> impl Iterator<Item = &Arc<Task>> {
+        self.share();
+        self.entries.iter().filter_map(Entry::task)
     }
 
     /// Stops the coroutines with this name, be it explicit or the default one.
     pub fn stop_named(&mut self, name: impl AsRef<str>) {
-        let named = self.tasks.iter().filter(|task| task.name() == name.as_ref());
+        let named = self.tasks().filter(|task| task.name() == name.as_ref());
         named.for_each(Task::stop);
     }
 
     /// Stops all of the entity's coroutines.
     pub fn stop_all(&mut self) {
-        self.tasks.iter().for_each(Task::stop);
+        self.tasks().for_each(Task::stop);
     }
 
     /// Pauses the entity's coroutines, and those started on it later, until [`resume`](Self::resume).
@@ -144,8 +162,8 @@ impl Coroutines {
         self.set_on_all(Flags::PAUSED_BY_OWNER, paused);
     }
 
-    fn set_on_all(&self, flag: Flags, on: bool) {
-        for task in &self.tasks {
+    fn set_on_all(&mut self, flag: Flags, on: bool) {
+        for task in self.tasks() {
             task.set(flag, on);
         }
     }
@@ -162,13 +180,14 @@ impl Coroutines {
             return log::error!("the speed set at {site} is {speed}: it must be finite and 0 or more");
         }
         self.settings.get_or_insert_default().speed = Some(speed);
-        for task in &self.tasks {
+        for task in self.tasks() {
             task.set_speed(speed);
         }
     }
 
-    fn alive(&self) -> impl Iterator<Item = &Arc<Task>> {
-        self.tasks.iter().filter(|task| !task.status().is_over())
+    fn alive(&self) -> impl Iterator<Item = &Entry> {
+        let hub = self.link.as_ref().map(|(hub, _)| &**hub);
+        self.entries.iter().filter(move |entry| !entry.is_over(hub))
     }
 
     /// How many coroutines are running or paused.
@@ -185,12 +204,15 @@ impl Coroutines {
     pub fn traces(&self) -> CoroutineTraces {
         let unlinked = || (Arc::default(), Entity::PLACEHOLDER);
         let (hub, entity) = self.link.clone().unwrap_or_else(unlinked);
-        let tasks = self.tasks.iter().map(|task| (entity, task.clone()));
+        let tasks = self.alive().map(|entry| match entry {
+            Entry::Task(task) => (entity, task.clone()),
+            Entry::Bare(bare) => (entity, bare.stand_in(&hub, entity)),
+        });
         hub.traces(&tasks.collect::<Vec<_>>())
     }
 
     fn cancel_all(&self, status: CoroutineStatus) {
-        for task in &self.tasks {
+        for task in self.entries.iter().filter_map(Entry::task) {
             task.cancel(status);
         }
     }
@@ -199,7 +221,9 @@ impl Coroutines {
 /// Covers the ways to go that run no hook: never being inserted, and being assigned over.
 impl Drop for Coroutines {
     fn drop(&mut self) {
-        self.stop_all();
+        if !self.entries.is_empty() {
+            self.stop_all();
+        }
         if let Some((hub, entity)) = &self.link {
             hub.post(Mail::Overwritten(*entity));
         }
@@ -208,7 +232,7 @@ impl Drop for Coroutines {
 
 impl fmt::Debug for Coroutines {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.alive().map(|task| task.name()).collect();
+        let names: Vec<_> = self.alive().map(Entry::name).collect();
         f.debug_tuple("Coroutines").field(&names).finish()
     }
 }

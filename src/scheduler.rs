@@ -1,11 +1,12 @@
 //! What runs coroutines. It knows deadlines, wakes and steps, but no particular wait.
 //!
 //! - [`Task`] is the part of a coroutine that its owner and its handles share across threads.
-//!   They change it, and post it to the [`Hub`].
+//!   They change it, and post it to the [`Hub`]. A [`Bare`] coroutine has none yet.
 //! - [`Core`] is the rest of every coroutine, as plain data behind no lock.
 //! - A [`Session`] lends the core and the world to the code that runs inside it. The core is never
 //!   borrowed across user code, so that code can call back in.
 
+mod bare;
 mod call;
 mod clock;
 mod end;
@@ -33,6 +34,7 @@ mod waker;
 
 pub use clock::Clock;
 pub(crate) use {
+    bare::Bare,
     call::CallKey,
     clock::{Axis, TOLERANCE, nanos},
     end::{Age, Cleanup},

@@ -114,7 +114,7 @@ impl CoEntity {
     #[track_caller]
     pub fn start<B: IntoCoroutine>(self, body: B) -> CoroutineHandle<B::Value> {
         let mut coroutine = body.into_coroutine();
-        let starter = with_running(|core, task| core.task(task).options());
+        let starter = with_running(|core, task| core.tie(task).options());
         let options = &mut coroutine.options;
         options.clock = options.clock.or(starter.clock);
         options.group = options.group.take().or(starter.group);

@@ -1,6 +1,6 @@
 //! Keeping the component and the scheduler in step as entities come, go and are disabled.
 
-use super::Coroutines;
+use super::{Coroutines, Entry};
 use crate::{
     CoroutineError, CoroutineStatus,
     scheduler::{Begin, Flags, Scheduler, Session, Task, enter, report},
@@ -8,6 +8,7 @@ use crate::{
 use bevy_app::App;
 use bevy_ecs::{entity_disabling::Disabled, lifecycle::HookContext, prelude::*, world::DeferredWorld};
 use core::mem;
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// Up to this many coroutines on one entity are searched one by one.
@@ -29,15 +30,20 @@ pub(super) fn on_discard(mut world: DeferredWorld, HookContext { entity, .. }: H
         return;
     };
     let mut gone = mem::take(component.bypass_change_detection());
-    gone.link.take_if(|(_, owner)| *owner == entity);
-    if !gone.tasks.is_empty() {
-        world.commands().queue(move |world: &mut World| {
-            // With no scheduler nothing has started, and dropping `gone` is all there is to do.
-            if enter(world, |session| session.evict(&gone.tasks)).is_ok() {
-                gone.tasks.clear();
-            }
-        });
+    // Dropping it stops whatever it still holds, and with a link says that it was assigned over.
+    let unlink = move |gone: &mut Coroutines| {
+        gone.link.take_if(|(_, owner)| *owner == entity && gone.entries.is_empty());
+    };
+    if gone.entries.is_empty() {
+        return unlink(&mut gone);
     }
+    world.commands().queue(move |world: &mut World| {
+        _ = enter(world, |session| {
+            gone.entries.retain(|entry| !session.evict(entry));
+            session.settle();
+        });
+        unlink(&mut gone);
+    });
 }
 
 fn start_or_report(world: &mut World, entity: Entity, start: impl FnOnce(&Session)) {
@@ -51,8 +57,11 @@ fn start_or_report(world: &mut World, entity: Entity, start: impl FnOnce(&Sessio
 
 /// Links a new component to the scheduler, and starts what it came with.
 pub(crate) fn attach(session: &Session, entity: Entity, begin: Begin) {
-    let tasks = session.world(|world| {
-        let mut component = world.get_mut::<Coroutines>(entity)?;
+    let mut tasks = SmallVec::<[Arc<Task>; 1]>::new();
+    let adopted = session.world(|world| {
+        let mut owner = world.get_entity_mut(entity).ok()?;
+        let may_be_bare = !owner.contains::<Unowned>() && !owner.contains::<Disabled>();
+        let mut component = owner.get_mut::<Coroutines>()?;
         let component = component.bypass_change_detection();
         match &component.link {
             Some((hub, owner)) if *owner == entity && Arc::ptr_eq(hub, &session.hub) => return None,
@@ -61,10 +70,19 @@ pub(crate) fn attach(session: &Session, entity: Entity, begin: Begin) {
             None => {}
         }
         component.link = Some((session.hub.clone(), entity));
-        Some(component.tasks.clone())
+        if may_be_bare
+            && let [Entry::Task(only)] = &mut *component.entries
+            && let Some((bare, adopted)) = session.adopt_bare(only, entity)
+        {
+            component.entries[0] = Entry::Bare(bare);
+            return Some(adopted);
+        }
+        tasks.extend(component.tasks().cloned());
+        None
     });
-    for task in tasks.into_iter().flatten() {
-        session.start(task, entity, begin);
+    match adopted {
+        Some(adopted) => session.launch(adopted, &[], begin),
+        None => tasks.into_iter().for_each(|task| session.start(task, entity, begin)),
     }
 }
 
@@ -77,7 +95,7 @@ pub(crate) fn start_on(world: &mut World, entity: Entity, mut carrier: Coroutine
         owner.insert(carrier);
         return;
     };
-    let Some(task) = carrier.tasks.pop() else {
+    let Some(Entry::Task(task)) = carrier.entries.pop() else {
         return;
     };
     let is_attached = component.link.is_some();
@@ -106,7 +124,7 @@ pub(crate) struct Owner {
 pub(crate) fn describe(world: &World, entity: Entity) -> Option<Owner> {
     let entity = world.get_entity(entity).ok()?;
     Some(Owner {
-        tasks: entity.get::<Coroutines>()?.tasks.len(),
+        tasks: entity.get::<Coroutines>()?.entries.len(),
         is_user_entity: !entity.contains::<Unowned>(),
         is_disabled: entity.contains::<Disabled>(),
     })
@@ -114,7 +132,7 @@ pub(crate) fn describe(world: &World, entity: Entity) -> Option<Owner> {
 
 pub(crate) fn first_few(world: &World, entity: Entity) -> Vec<Arc<Task>> {
     let tasks = world.get::<Coroutines>(entity).into_iter();
-    tasks.flat_map(|all| &all.tasks).take(FEW).cloned().collect()
+    tasks.flat_map(|all| &all.entries).take(FEW).filter_map(Entry::task).cloned().collect()
 }
 
 /// Forgets an entity's ended coroutines, and despawns it if it only existed for them.
@@ -123,14 +141,15 @@ pub(crate) fn tidy(world: &mut World, entity: Entity) {
         return;
     };
     if let Some(mut component) = owner.get_mut::<Coroutines>() {
-        let tasks = &mut component.bypass_change_detection().tasks;
-        while tasks.last().is_some_and(|task| task.has_ended()) {
-            tasks.pop();
+        let Coroutines { entries, link, .. } = component.bypass_change_detection();
+        let hub = link.as_ref().map(|(hub, _)| &**hub);
+        while entries.last().is_some_and(|entry| entry.has_ended(hub)) {
+            entries.pop();
         }
-        if tasks.len() <= FEW {
-            tasks.retain(|task| !task.has_ended());
+        if entries.len() <= FEW {
+            entries.retain(|entry| !entry.has_ended(hub));
         }
-        if !tasks.is_empty() {
+        if !entries.is_empty() {
             return;
         }
     }
@@ -140,10 +159,10 @@ pub(crate) fn tidy(world: &mut World, entity: Entity) {
 }
 
 pub(crate) fn follow_disabled(app: &mut App) {
-    type Owners<'w, 's> = Query<'w, 's, &'static Coroutines, Allow<Disabled>>;
-    fn set(owners: Owners, entity: Entity, is_disabled: bool) {
-        if let Ok(coroutines) = owners.get(entity) {
-            coroutines.set_on_all(Flags::PAUSED_BY_DISABLED, is_disabled);
+    type Owners<'w, 's> = Query<'w, 's, &'static mut Coroutines, Allow<Disabled>>;
+    fn set(mut owners: Owners, entity: Entity, is_disabled: bool) {
+        if let Ok(mut coroutines) = owners.get_mut(entity) {
+            coroutines.bypass_change_detection().set_on_all(Flags::PAUSED_BY_DISABLED, is_disabled);
         }
     }
     app.add_observer(|add: On<Add<Disabled>>, owners: Owners| set(owners, add.entity, true))

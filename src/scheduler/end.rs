@@ -1,14 +1,20 @@
 //! Ending a coroutine: its bodies are dropped, its clean-ups run, and those who wait are told.
 
 use super::{
-    Core, Hub, Mail, Session, Task, TaskId, attempt, enter,
+    Core, Hub, Mail, Session, Task, TaskId, attempt,
+    bare::Tie,
+    enter,
     stack::ROOT,
     start::{MAX_NESTED_STARTS, next_order},
     state::{Life, Running, TaskKey},
-    task::Remains,
+    task::{Remains, Waiters},
     try_session,
 };
-use crate::{CoroutineError, CoroutineStatus, coroutine::body::Outcome, owner};
+use crate::{
+    CoroutineError, CoroutineStatus,
+    coroutine::body::Outcome,
+    owner::{self, Entry},
+};
 use bevy_ecs::{entity::Entity, world::World};
 use core::{
     sync::atomic::{AtomicU64, Ordering},
@@ -91,16 +97,19 @@ impl Core {
 }
 
 impl Session {
-    /// Ends coroutines whose component is gone. Unlike a stop, this lets one that is executing
-    /// finish with a value.
-    pub fn evict(&self, tasks: &[Arc<Task>]) {
-        for task in tasks {
-            match task.place_in(&self.hub) {
-                Some((id, _)) => self.core().doom(id),
-                None => task.stop(),
-            }
+    /// Dooms a coroutine whose component is gone. Unlike a stop, this lets one that is executing
+    /// finish with a value. Gives `false` for a bare one that is not here.
+    pub fn evict(&self, entry: &Entry) -> bool {
+        let id = match entry {
+            Entry::Task(task) => task.place_in(&self.hub).map(|(id, _)| id),
+            Entry::Bare(bare) => self.core().find_bare(*bare),
+        };
+        match (id, entry) {
+            (Some(id), _) => self.core().doom(id),
+            (None, Entry::Task(task)) => task.stop(),
+            (None, Entry::Bare(_)) => return false,
         }
-        self.settle();
+        true
     }
 
     pub fn stop_everything(&self) {
@@ -136,6 +145,7 @@ impl Session {
         self.core().chores.push_back(Chore::Tidy(entity));
     }
 
+    #[inline(never)]
     pub(super) fn do_chores(&self) {
         self.drop_cancelled_steps();
         if core::mem::replace(&mut self.core().doing_chores, true) {
@@ -199,7 +209,10 @@ impl Session {
             (None, Some(Ok(value))) => (CoroutineStatus::Finished, Some(value), None),
             (None, None) => (CoroutineStatus::Stopped, None, None),
         };
-        let Remains { entity, unused, waiters } = core.task(id).end(status, value);
+        let Remains { entity, unused, waiters } = match *core.tie(id) {
+            Tie::Task(ref task) => task.end(status, value),
+            Tie::Bare(_, entity) => Remains { entity, unused: value, waiters: Waiters::default() },
+        };
         core.ending_owners.push(entity);
         drop(core);
 
@@ -219,12 +232,12 @@ impl Session {
         core.ending_owners.pop();
         core.leave_group(id);
         let mut slot = core.slots.remove(id as usize);
-        if slot.indexed {
-            core.namesakes.remove(&slot.task, entity, slot.order);
+        if let Some(task) = slot.tie.task().filter(|_| slot.indexed) {
+            core.namesakes.remove(task, entity, slot.order);
         }
         drop(core);
         if let Some(failure) = slot.extras.as_mut().and_then(|extras| extras.failure.take()) {
-            self.report_for(&slot.task, entity, "failed while it was ending", failure.error);
+            self.report_for(&slot.tie, entity, "failed while it was ending", failure.error);
         }
         waiters.notify();
         self.tidy(entity);

@@ -34,8 +34,8 @@ impl Core {
         let slot = &mut self.slots[id as usize];
         let group = self.groups.0.entry(name.clone()).or_default();
         group.members.insert(slot.order, id);
-        if group.paused {
-            slot.task.set(Flags::PAUSED_BY_GROUP, true);
+        if let Some(task) = slot.tie.task().filter(|_| group.paused) {
+            task.set(Flags::PAUSED_BY_GROUP, true);
         }
         slot.extras().group = Some(name);
     }
@@ -63,8 +63,8 @@ impl Session {
                     (Flags::PAUSED_BY_GROUP, paused)
                 }
             };
-            for &id in group.members.values() {
-                core.slots[id as usize].task.set(flag, on);
+            for task in group.members.values().filter_map(|&id| core.slots[id as usize].tie.task()) {
+                task.set(flag, on);
             }
             core.groups.forget_if_unused(&name);
         }

@@ -1,6 +1,6 @@
 //! The way into one app's scheduler, from any thread.
 
-use super::{Cleanup, Core, Task, waits::WaitId, waker::Bell};
+use super::{Bare, Cleanup, Core, Task, state::TaskKey, waits::WaitId, waker::Bell};
 use crate::sync::lock;
 use bevy_ecs::prelude::*;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -31,7 +31,9 @@ pub(crate) enum Mail {
     /// A body's waker was woken.
     Wake(Arc<Bell>),
     /// What a built-in wait listens for has happened.
-    Notify(Arc<Task>, WaitId),
+    Notify(TaskKey, WaitId),
+    /// A bare coroutine has been given this task.
+    Share(Bare, Arc<Task>),
     /// The entity's component was given a task without access to the world.
     Start(Arc<Task>, Entity),
     /// The entity's component was assigned to, which runs no hooks.
@@ -68,6 +70,11 @@ impl Hub {
         }
     }
 
+    /// Whether the scheduler is gone, and every coroutine with it.
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed.load(Ordering::Relaxed)
+    }
+
     #[inline]
     pub(super) fn has_mail(&self) -> bool {
         self.has_mail.load(Ordering::Acquire)
@@ -97,7 +104,7 @@ impl Hub {
 
     pub(super) fn check_in(&self, core: Box<Core>) {
         // Only the session's own thread can have cleared the world.
-        if !self.is_closed.load(Ordering::Relaxed) {
+        if !self.is_closed() {
             *lock(&self.core) = Some(core);
         }
     }

@@ -2,6 +2,7 @@
 
 use super::{
     Core, Flags, Hub, Purpose, Task, TaskId, Until,
+    bare::Tie,
     clock::{Axis, NEVER},
     stack::{FrameId, ROOT},
     state::{Life, Slot},
@@ -14,13 +15,16 @@ use core::time::Duration;
 use std::sync::Arc;
 
 impl Hub {
-    pub fn all_traces(&self) -> CoroutineTraces {
+    pub fn all_traces(self: &Arc<Self>) -> CoroutineTraces {
         let tasks = self.read(|core| {
-            let live = core.keys().into_iter().map(|key| core.task(key.id).clone());
-            live.collect::<Vec<_>>()
+            let live = core.keys().into_iter().filter(|&key| core.is_wakeable(key));
+            let tasks = live.filter_map(|key| match *core.tie(key.id) {
+                Tie::Task(ref task) => Some((task.place_in(self)?.1, task.clone())),
+                Tie::Bare(kind, entity) => Some((entity, key.bare(kind).stand_in(self, entity))),
+            });
+            tasks.collect::<Vec<_>>()
         });
         let tasks = tasks.unwrap_or_default().into_iter();
-        let tasks = tasks.filter_map(|task| Some((task.place_in(self)?.1, task)));
         self.traces(&tasks.chain(self.unread_starts()).collect::<Vec<_>>())
     }
 
@@ -28,7 +32,9 @@ impl Hub {
     pub fn traces(&self, tasks: &[(Entity, Arc<Task>)]) -> CoroutineTraces {
         let trace_all = |core: Option<&Core>| {
             let tasks = tasks.iter().filter(|(_, task)| !task.status().is_over());
-            let tasks: Vec<_> = tasks.map(|pair| (pair, pair.1.place_in(self))).collect();
+            // A stand-in is not told if its coroutine has just ended on another thread.
+            let has_slot = |&(id, _): &(TaskId, _)| core.is_some_and(|core| core.slots.contains(id as usize));
+            let tasks: Vec<_> = tasks.map(|pair| (pair, pair.1.place_in(self).filter(has_slot))).collect();
             let ids = tasks.iter().filter_map(|(_, place)| Some(place.as_ref()?.0));
             let cycles = core.map(|core| core.cycles(self, ids)).unwrap_or_default();
             let traces = tasks.iter().map(|((entity, task), place)| {
@@ -102,7 +108,7 @@ impl Core {
             let frame = stack.and_then(|stack| stack.get(id));
             if frame.is_none_or(|frame| frame.output.is_none()) {
                 bodies.push(BodyTrace {
-                    name: frame.map_or(slot.task.kind, |frame| frame.kind).name().to_owned(),
+                    name: frame.map_or(slot.tie.kind(), |frame| frame.kind).name().to_owned(),
                     depth: frame.map_or(0, |frame| frame.depth),
                     called_at: frame.map(|frame| frame.site.to_string()),
                     waits,

@@ -23,6 +23,7 @@ impl Session {
         }
     }
 
+    #[inline(never)]
     fn read_all_mail(&self) {
         // Acting on mail posts more, but only as much again: a busy thread cannot keep us here.
         for _ in 0..4 {
@@ -47,17 +48,18 @@ impl Session {
                 }
             }
             Mail::Wake(bell) => {
-                if let Some((task, frame)) = bell.answer()
-                    && let Some((id, _)) = task.place_in(&self.hub)
+                if let Some((key, frame)) = bell.answer()
+                    && self.core().is_wakeable(key)
                 {
-                    self.core().wake_by_waker(id, frame);
+                    self.core().wake_by_waker(key.id, frame);
                 }
             }
-            Mail::Notify(task, wait) => {
-                if let Some((id, _)) = task.place_in(&self.hub) {
-                    self.notify(id, wait);
+            Mail::Notify(key, wait) => {
+                if self.core().is_wakeable(key) {
+                    self.notify(key.id, wait);
                 }
             }
+            Mail::Share(bare, task) => self.core().share(bare, task),
             Mail::Start(task, entity) => self.start(task, entity, Begin::NextPass),
             Mail::Overwritten(entity) => owner::attach(self, entity, Begin::NextPass),
             Mail::CleanUp(cleanup) => self.core().chores.push_back(Chore::CleanUp(cleanup)),

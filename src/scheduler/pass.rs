@@ -162,8 +162,7 @@ impl Core {
     fn warn_of_rounds(&mut self, pass: Pass) {
         let fixed = self.ready_fixed.iter().filter(|_| pass == Pass::Fixed);
         let waiting = self.ready.iter().chain(fixed).map(|ticket| ticket.key());
-        let is_live = |key: &TaskKey| self.slots.contains(key.id as usize) && self.key(key.id) == *key;
-        if let Some(key) = waiting.filter(is_live).min() {
+        if let Some(key) = waiting.filter(|&key| self.is_wakeable(key)).min() {
             self.warn(Limit::Rounds, key.id, None);
         }
     }

@@ -1,7 +1,7 @@
 //! A future's side of a wait: the one type that every built-in wait is made from.
 
 use super::{
-    Core, Mail, Task, TaskId, Until, express,
+    Core, Hub, Mail, TaskId, Until, express,
     session::outside_coroutine,
     stack::ROOT,
     state::{Running, TaskKey},
@@ -118,7 +118,7 @@ impl Wait {
                     *old = Some(core.register(by, cx.waker(), until, site));
                 }
             }
-            Some(Waiter::Wait(core.task(by.task).clone(), self.0?.wait))
+            Some(Waiter::Wait(session.hub.clone(), core.key(by.task), self.0?.wait))
         });
         (inside.flatten()).unwrap_or_else(|| Waiter::Waker(cx.waker().clone()))
     }
@@ -164,14 +164,14 @@ impl Drop for Wait {
 /// Who to tell when something has happened.
 pub(crate) enum Waiter {
     /// Resumes in the same pass, even if it is told during its own poll.
-    Wait(Arc<Task>, WaitId),
+    Wait(Arc<Hub>, TaskKey, WaitId),
     Waker(Waker),
 }
 
 impl Waiter {
     pub fn notify(self) {
         match self {
-            Self::Wait(task, wait) => task.post(|task| Mail::Notify(task, wait)),
+            Self::Wait(hub, key, wait) => hub.post(Mail::Notify(key, wait)),
             Self::Waker(waker) => waker.wake(),
         }
     }

@@ -1,7 +1,8 @@
 //! Failures, which go to Bevy's error handler, and warnings, which go to the log.
 
 use super::{
-    Core, Session, Task, TaskId,
+    Core, Session, TaskId,
+    bare::Tie,
     session::outside_coroutine,
     stack::{FrameId, ROOT},
     try_session,
@@ -87,7 +88,7 @@ impl Core {
     fn describe_stack(&mut self, task: TaskId, frame: FrameId) -> String {
         const ENDS: usize = 8;
         let slot = self.slot(task);
-        let root = slot.task.kind;
+        let root = slot.tie.kind();
         let stack = slot.stack();
         let frames = iter::successors(stack.get(frame), |frame| stack.get(frame.parent));
         let kinds: Vec<_> = frames.map(|frame| frame.kind).chain([root]).collect();
@@ -108,7 +109,7 @@ impl Core {
         if !self.warnings.0.insert((limit, site)) {
             return;
         }
-        let name = slot.task.name();
+        let name = slot.tie.name();
         let at = site.map(|site| format!(" at {site}")).unwrap_or_default();
         let what = match limit {
             Limit::Spins => {
@@ -140,8 +141,8 @@ impl Session {
     }
 
     /// The context goes around the error, so that handlers can still downcast it.
-    pub(super) fn report_for(&self, task: &Task, entity: Entity, what: &str, error: BevyError) {
-        let context = format!("coroutine `{}` on entity {entity} {what}", task.name());
+    pub(super) fn report_for(&self, tie: &Tie, entity: Entity, what: &str, error: BevyError) {
+        let context = format!("coroutine `{}` on entity {entity} {what}", tie.name());
         if let Err(error) = Err::<(), _>(error).context(context) {
             self.report(error);
         }
@@ -149,11 +150,13 @@ impl Session {
 
     fn report_of(&self, id: TaskId, what: &str, error: BevyError) {
         let core = self.core();
-        let (task, ending_owner) = (core.task(id).clone(), core.ending_owners.last().copied());
+        let (tie, ending_owner) = (core.tie(id).clone(), core.ending_owners.last().copied());
         drop(core);
-        let entity = task.place_in(&self.hub).map(|(_, entity)| entity);
-        let entity = entity.or(ending_owner).unwrap_or(Entity::PLACEHOLDER);
-        self.report_for(&task, entity, what, error);
+        let entity = match &tie {
+            Tie::Task(task) => task.place_in(&self.hub).map(|(_, entity)| entity).or(ending_owner),
+            Tie::Bare(_, entity) => Some(*entity),
+        };
+        self.report_for(&tie, entity.unwrap_or(Entity::PLACEHOLDER), what, error);
     }
 
     pub(super) fn report_failure(&self, id: TaskId, Failure { error, stack }: Failure) {

@@ -58,7 +58,7 @@ impl Session {
             slot.began = slot.now(Axis::Time, &core.lines);
         }
         #[cfg(feature = "diagnostics")]
-        let _span = tracing::trace_span!("coroutine", name = &*slot.task.name()).entered();
+        let _span = tracing::trace_span!("coroutine", name = &*slot.tie.name()).entered();
 
         let mut outcome = None;
         if let Some(extras) = &mut slot.extras {
@@ -152,7 +152,7 @@ impl Session {
 
     #[inline(always)]
     pub(super) fn take_back(&self, lent: Lent) -> RefMut<'_, Box<Core>> {
-        let Lent { body, waker, task, frame, stamp, outer, deferred } = lent;
+        let Lent { body, mut waker, task, frame, stamp, outer, deferred } = lent;
         let mut core = self.core();
         core.running = outer;
         if core.to_drive.len() > deferred {
@@ -162,6 +162,7 @@ impl Session {
         if waker.is_spare() {
             core.spare_wakers.push(waker);
         } else {
+            waker.bind(&self.hub, core.key(task), frame);
             core.slot(task).keep_waker(frame, stamp, waker);
         }
         if let Some(orphan) = core.slot(task).put_body_back(frame, stamp, body) {
@@ -246,8 +247,7 @@ impl Slot {
         }
     }
 
-    fn keep_waker(&mut self, frame: FrameId, stamp: u32, mut waker: Box<BodyWaker>) {
-        waker.bind(&self.task, frame);
+    fn keep_waker(&mut self, frame: FrameId, stamp: u32, waker: Box<BodyWaker>) {
         if frame == ROOT {
             self.extras().root_waker = Some(waker);
         } else if let Some(frame) = self.stack().get_mut(frame).filter(|frame| frame.stamp == stamp) {

@@ -48,7 +48,8 @@ impl Session {
 
     pub fn is_running(&self, task: &Arc<Task>) -> bool {
         let core = self.core();
-        (core.running).is_some_and(|running| Arc::ptr_eq(core.task(running.task), task))
+        (core.running)
+            .is_some_and(|running| core.tie(running.task).task().is_some_and(|own| Arc::ptr_eq(own, task)))
     }
 
     /// The coroutine on whose behalf the present code runs.

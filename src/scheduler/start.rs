@@ -2,13 +2,14 @@
 
 use super::{
     Core, Flags, Session, Task, TaskId,
+    bare::Tie,
     report::Limit,
     stack::ROOT,
     state::{Life, Slot, TaskKey},
 };
 use crate::{
     Clock, Co, CoroutineError, CoroutineStatus,
-    coroutine::Options,
+    coroutine::{Options, body::Body},
     error::Site,
     owner::{self, FEW},
 };
@@ -33,6 +34,12 @@ pub(super) fn next_order() -> u64 {
 pub(crate) enum Begin {
     Now,
     NextPass,
+}
+
+/// A coroutine that has a slot, and has yet to begin.
+pub(crate) struct Adopted {
+    pub(super) key: TaskKey,
+    site: Site,
 }
 
 /// How much of the native stack is in use.
@@ -88,26 +95,31 @@ impl Session {
         if owner.is_disabled {
             task.set(Flags::PAUSED_BY_DISABLED, true);
         }
-        let Some((key, options, site)) = self.core().adopt(self, task, entity) else {
+        let Some((adopted, options)) = self.core().adopt(self, &task, entity) else {
             return self.tidy_later(entity);
         };
 
-        let scope = owner.is_user_entity.then_some(entity);
+        let (key, scope) = (adopted.key, owner.is_user_entity.then_some(entity));
         let replaced = match options.replace {
-            true => self.namesakes(key.id, entity, scope),
+            true => self.namesakes(&task, entity, scope),
             false => Vec::new(),
         };
         if scope.is_none() || owner.tasks > FEW {
             let mut core = self.core();
             core.slot(key.id).indexed = true;
-            for identity in Identity::of(&core.task(key.id).clone()) {
+            for identity in Identity::of(&task) {
                 (core.namesakes.0).insert((scope, identity, key.order), key.id);
             }
         }
         for old in &replaced {
             old.stop();
         }
+        drop(task);
+        self.launch(adopted, &replaced, begin);
+    }
 
+    /// Ends the coroutines that it replaces and gives it its first resume, or leaves that to a pass.
+    pub fn launch(&self, Adopted { key, site }: Adopted, replaced: &[Arc<Task>], begin: Begin) {
         if begin == Begin::Now && self.core().nest_start(key.id, site) {
             replaced.iter().for_each(|old| self.end_now(old));
             self.read_mail();
@@ -133,8 +145,7 @@ impl Session {
     }
 
     /// The earlier coroutines that `task` replaces, oldest first.
-    fn namesakes(&self, id: TaskId, entity: Entity, scope: Option<Entity>) -> Vec<Arc<Task>> {
-        let task = &self.core().task(id).clone();
+    fn namesakes(&self, task: &Arc<Task>, entity: Entity, scope: Option<Entity>) -> Vec<Arc<Task>> {
         let Some(identity) = Identity::of(task).next() else {
             return Vec::new();
         };
@@ -150,46 +161,20 @@ impl Session {
         keys.sort_unstable();
         keys.dedup();
         let unlist = |key: &TaskKey| {
-            let task = core.task(key.id).clone();
+            let task = core.tie(key.id).task()?.clone();
             // Many starts may come before it has ended, and they need not find it again.
             core.namesakes.remove(&task, entity, key.order);
-            task
+            Some(task)
         };
-        keys.iter().map(unlist).collect()
+        keys.iter().filter_map(unlist).collect()
     }
 }
 
 impl Core {
-    fn adopt(
-        &mut self,
-        session: &Session,
-        task: Arc<Task>,
-        entity: Entity,
-    ) -> Option<(TaskKey, Options, Site)> {
-        // By an eighth, not double: the slack would be a large part of a sleeper's memory.
-        if self.slots.len() == self.slots.capacity() {
-            self.slots.reserve_exact(16 + self.slots.len() / 8);
-        }
+    fn adopt(&mut self, session: &Session, task: &Arc<Task>, entity: Entity) -> Option<(Adopted, Options)> {
         let id = self.slots.vacant_key() as TaskId;
-        let (mut body, options, requests) = task.adopt(&session.hub, entity, id)?;
-        let site = body.bind(Co::new(entity));
-        let order = NEXT_ORDER.fetch_add(1, Ordering::Relaxed);
-        self.slots.insert(Slot {
-            order,
-            task,
-            root: Some(body),
-            wait: None,
-            began: 0,
-            extras: None,
-            clock: options.clock.unwrap_or_default(),
-            life: Life::Unbegun,
-            root_woken: false,
-            queued: false,
-            paused: false,
-            doomed: false,
-            skipping: false,
-            indexed: false,
-        });
+        let (body, options, requests) = task.adopt(&session.hub, entity, id)?;
+        let adopted = self.seat(Tie::Task(task.clone()), body, entity, options.clock.unwrap_or_default());
         if !requests.flags.is_empty() || requests.speed != 1.0 {
             self.grant(requests);
         }
@@ -199,7 +184,34 @@ impl Core {
         if let Some(group) = &options.group {
             self.join_group(id, group.clone());
         }
-        Some((TaskKey { order, id }, options, site))
+        Some((adopted, options))
+    }
+
+    /// Puts a body in the vacant slot.
+    pub(super) fn seat(&mut self, tie: Tie, mut body: Body, entity: Entity, clock: Clock) -> Adopted {
+        // By an eighth, not double: the slack would be a large part of a sleeper's memory.
+        if self.slots.len() == self.slots.capacity() {
+            self.slots.reserve_exact(16 + self.slots.len() / 8);
+        }
+        let site = body.bind(Co::new(entity));
+        let order = NEXT_ORDER.fetch_add(1, Ordering::Relaxed);
+        let id = self.slots.insert(Slot {
+            order,
+            tie,
+            root: Some(body),
+            wait: None,
+            began: 0,
+            extras: None,
+            clock,
+            life: Life::Unbegun,
+            root_woken: false,
+            queued: false,
+            paused: false,
+            doomed: false,
+            skipping: false,
+            indexed: false,
+        });
+        Adopted { key: TaskKey { order, id: id as TaskId }, site }
     }
 
     /// Counts one more level of nested starts, if there is room for it.

@@ -1,7 +1,8 @@
 //! The scheduler's data: one slot for each live coroutine, and the lists of who runs next.
 
 use super::{
-    Cleanup, Clock, Mail, Pass, Task,
+    Cleanup, Clock, Mail, Pass,
+    bare::Tie,
     clock::{Axis, Warp},
     end::Chore,
     groups::Groups,
@@ -18,13 +19,13 @@ use crate::{CoroutineStatus, coroutine::body::Body};
 use bevy_ecs::{entity::Entity, world::World};
 use core::{any::Any, num::NonZeroUsize, task::Waker};
 use slab::Slab;
-use std::{borrow::Cow, collections::VecDeque, sync::Arc};
+use std::{borrow::Cow, collections::VecDeque};
 
 /// The index of a slot. Slots are reused, so whatever may outlive its coroutine keeps a [`TaskKey`].
 pub(crate) type TaskId = u32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct TaskKey {
+pub(crate) struct TaskKey {
     /// The place among all starts, which no other coroutine of any app shares.
     pub order: u64,
     pub id: TaskId,
@@ -33,7 +34,7 @@ pub(super) struct TaskKey {
 /// One live coroutine. It is kept small: this is most of what a sleeping one costs.
 pub(super) struct Slot {
     pub order: u64,
-    pub task: Arc<Task>,
+    pub tie: Tie,
     /// The bottom body. Empty during its poll.
     pub root: Option<Body>,
     /// The wait that the bottom body awaits directly, which is usually the only one.
@@ -210,6 +211,12 @@ impl Core {
         (slot.order == key.order).then_some(slot)
     }
 
+    /// Whether the coroutine is there and has not begun to end.
+    pub(super) fn is_wakeable(&self, key: TaskKey) -> bool {
+        (self.slots.get(key.id as usize))
+            .is_some_and(|slot| slot.order == key.order && slot.life != Life::Ending)
+    }
+
     pub(super) fn key(&self, id: TaskId) -> TaskKey {
         let order = self.slots[id as usize].order;
         TaskKey { order, id }
@@ -276,8 +283,8 @@ impl Core {
         self.slots[id as usize].skipping
     }
 
-    pub fn task(&self, id: TaskId) -> &Arc<Task> {
-        &self.slots[id as usize].task
+    pub fn tie(&self, id: TaskId) -> &Tie {
+        &self.slots[id as usize].tie
     }
 }
 
@@ -286,7 +293,7 @@ impl Drop for Core {
     fn drop(&mut self) {
         for key in self.keys() {
             let mut slot = self.slots.remove(key.id as usize);
-            let remains = slot.task.end(CoroutineStatus::Stopped, None);
+            let remains = slot.tie.task().map(|task| task.end(CoroutineStatus::Stopped, None));
             if let Some(extras) = &mut slot.extras {
                 let mut from = ROOT;
                 while let Some((frame, parent)) = extras.stack.remove_innermost(ROOT, from) {
@@ -295,7 +302,9 @@ impl Drop for Core {
                 }
             }
             slot.root = None;
-            remains.waiters.notify();
+            if let Some(remains) = remains {
+                remains.waiters.notify();
+            }
         }
     }
 }

@@ -401,7 +401,15 @@ impl Session {
         }
     }
 
+    #[inline]
     pub(super) fn drop_cancelled_steps(&self) {
+        if self.core().steps.has_cancelled() {
+            self.drop_each_cancelled_step();
+        }
+    }
+
+    #[inline(never)]
+    fn drop_each_cancelled_step(&self) {
         loop {
             let mut core = self.core();
             let Some(id) = core.steps.cancelled.pop() else {

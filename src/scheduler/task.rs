@@ -79,11 +79,15 @@ pub(super) struct Remains {
     pub waiters: Waiters,
 }
 
+#[derive(Default)]
 pub(super) struct Waiters(Slab<Waiter>);
 
 impl Waiters {
+    #[inline]
     pub fn notify(self) {
-        self.0.into_iter().for_each(|(_, waiter)| waiter.notify());
+        if !self.0.is_empty() {
+            self.0.into_iter().for_each(|(_, waiter)| waiter.notify());
+        }
     }
 }
 
@@ -133,6 +137,26 @@ impl Task {
             kind: body.kind(),
             inner: Mutex::new(Inner { phase: Phase::Unstarted { body, flags }, rare: rare.map(Box::new) }),
         })
+    }
+
+    /// For a coroutine that has been running without one.
+    pub(super) fn live(kind: &'static BodyKind, hub: &Arc<Hub>, entity: Entity, id: TaskId) -> Arc<Self> {
+        let phase = Phase::Live { hub: hub.clone(), entity, id, flags: Flags::empty() };
+        Arc::new(Self { kind, inner: Mutex::new(Inner { phase, rare: None }) })
+    }
+
+    /// Takes the body, if it has not started and the task holds nothing else.
+    pub(super) fn take_plain_body(&mut self) -> Option<Body> {
+        let Inner { phase, rare: None } = self.inner.get_mut().ok()? else {
+            return None;
+        };
+        match mem::replace(phase, Phase::Ended { status: CoroutineStatus::Stopped, value: None }) {
+            Phase::Unstarted { body, flags } if flags.is_empty() => Some(body),
+            other => {
+                *phase = other;
+                None
+            }
+        }
     }
 
     pub fn options(&self) -> Options {
@@ -185,12 +209,6 @@ impl Task {
         {
             flags.insert(Flags::POSTED);
             hub.post(Mail::Changed(self.clone()));
-        }
-    }
-
-    pub(super) fn post(self: &Arc<Self>, mail: impl FnOnce(Arc<Self>) -> Mail) {
-        if let Phase::Live { hub, .. } = &lock(&self.inner).phase {
-            hub.post(mail(self.clone()));
         }
     }
 

@@ -55,12 +55,13 @@ impl Core {
     }
 
     /// Rebuilds the queues once about half of their tickets are stale.
+    #[inline]
     pub(super) fn sweep_tickets(&mut self) {
         const SLACK: usize = 1024;
-        if self.stale_tickets <= SLACK {
+        // A rebuild visits every slot, so it also waits until it can drop about that many tickets.
+        if self.stale_tickets <= SLACK.max(self.slots.capacity() / 2) {
             return;
         }
-        // A rebuild visits every slot, so it also waits until it can drop about that many tickets.
         let tickets = self.lines.tickets();
         if self.stale_tickets.min(tickets) > (tickets + self.slots.capacity()) / 2 {
             self.lines.drop_tickets();

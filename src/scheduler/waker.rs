@@ -3,7 +3,7 @@
 //! Built-in waits never use a waker, so most bodies need none of their own. They are polled with a
 //! spare, and only a body that has kept or woken its spare is given it for good.
 
-use super::{Mail, Task, stack::FrameId};
+use super::{Hub, Mail, stack::FrameId, state::TaskKey};
 use crate::sync::lock;
 use core::{
     sync::atomic::{AtomicBool, Ordering, fence},
@@ -22,7 +22,7 @@ pub(super) struct BodyWaker {
 
 #[derive(Default)]
 pub(crate) struct Bell {
-    target: Mutex<Option<(Arc<Task>, FrameId)>>,
+    target: Mutex<Option<(Arc<Hub>, TaskKey, FrameId)>>,
     /// Stays set until the scheduler has heard it, so wakes cannot pile up in the inbox.
     is_ringing: AtomicBool,
 }
@@ -43,18 +43,18 @@ impl BodyWaker {
         is_unshared && !self.is_bound && !self.bell.is_ringing.load(Ordering::Acquire)
     }
 
-    pub fn bind(&mut self, task: &Arc<Task>, frame: FrameId) {
+    pub fn bind(&mut self, hub: &Arc<Hub>, key: TaskKey, frame: FrameId) {
         if !core::mem::replace(&mut self.is_bound, true) {
             let mut target = lock(&self.bell.target);
-            *target = Some((task.clone(), frame));
+            *target = Some((hub.clone(), key, frame));
             if self.bell.is_ringing.load(Ordering::Acquire) {
-                task.post(|_| Mail::Wake(self.bell.clone()));
+                hub.post(Mail::Wake(self.bell.clone()));
             }
         }
     }
 }
 
-/// An outside future may keep its waker for long, and that must not keep the coroutine's value.
+/// An outside future may keep its waker for long, and that must not keep the hub, or post to it.
 impl Drop for BodyWaker {
     fn drop(&mut self) {
         lock(&self.bell.target).take();
@@ -63,10 +63,10 @@ impl Drop for BodyWaker {
 
 impl Bell {
     /// Lets the bell ring again, and tells whom it rang for.
-    pub(super) fn answer(&self) -> Option<(Arc<Task>, FrameId)> {
+    pub(super) fn answer(&self) -> Option<(TaskKey, FrameId)> {
         let target = lock(&self.target);
         self.is_ringing.store(false, Ordering::Release);
-        target.clone()
+        target.as_ref().map(|&(_, key, frame)| (key, frame))
     }
 }
 
@@ -78,9 +78,9 @@ impl Wake for Bell {
     fn wake_by_ref(self: &Arc<Self>) {
         let target = lock(&self.target);
         if !self.is_ringing.swap(true, Ordering::AcqRel)
-            && let Some((task, _)) = &*target
+            && let Some((hub, ..)) = &*target
         {
-            task.post(|_| Mail::Wake(self.clone()));
+            hub.post(Mail::Wake(self.clone()));
         }
     }
 }

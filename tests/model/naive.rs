@@ -62,6 +62,7 @@ struct Model {
     owners: Vec<Owner>,
     /// Which owner each entity number stands for now.
     entities: Vec<usize>,
+    is_touched: [bool; ENTITIES],
     group_paused: bool,
     time_paused: bool,
     fixed_passes: u64,
@@ -108,7 +109,8 @@ pub fn run(case: &Case) -> Option<Vec<String>> {
         model.pass(Pass::Main, "main");
         model.last_passes += 1;
         model.pass(Pass::Last, "last");
-        let statuses: Vec<_> = (0..model.all.len()).map(|id| model.status(id)).collect();
+        let statuses: Vec<_> =
+            (0..model.all.len()).filter(|&id| model.all[id].has_handle).map(|id| model.status(id)).collect();
         model.say(format!("[{}]", statuses.join(", ")));
     }
     model.phase = "after";
@@ -199,7 +201,18 @@ impl Model {
 
     fn apply(&mut self, control: &Control, is_outside: bool) {
         let on_owner = |model: &Self, entity: usize| model.alive(|co| co.owner == model.entities[entity]);
+        let was_touched =
+            control.touches().is_some_and(|entity| mem::replace(&mut self.is_touched[entity], true));
         match *control {
+            Control::StartBare(..) if was_touched => {}
+            Control::StartBare(entity, ref body) => {
+                let (id, clock, body) = (self.all.len(), ClockKind::Virtual, body.clone());
+                self.apply(
+                    &Control::Start { entity, clock, grouped: false, replace: None, body },
+                    is_outside,
+                );
+                self.all[id].has_handle = false;
+            }
             Control::Start { entity, clock, grouped, replace, ref body } => {
                 self.read_requests();
                 let owner = self.entities[entity];
@@ -273,7 +286,7 @@ impl Model {
                 if is_outside || !gone.is_empty() {
                     self.settle();
                 }
-                self.entities[entity] = self.owners.len();
+                (self.entities[entity], self.is_touched[entity]) = (self.owners.len(), false);
                 self.owners.push(NEW_OWNER);
             }
             Control::PauseTime(on) => self.time_paused = on,

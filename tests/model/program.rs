@@ -51,6 +51,8 @@ pub enum Control {
         replace: Option<u8>,
         body: Block,
     },
+    /// Comes with its component and has no handle. Nothing happens unless the entity is untouched.
+    StartBare(usize, Block),
     Stop(usize),
     Pause(usize, bool),
     Skip(usize),
@@ -62,6 +64,19 @@ pub enum Control {
     /// Another entity takes its place.
     Despawn(usize),
     PauseTime(bool),
+}
+
+impl Control {
+    /// The entity whose component this changes.
+    pub fn touches(&self) -> Option<usize> {
+        match *self {
+            Self::Start { entity, .. }
+            | Self::StartBare(entity, _)
+            | Self::PauseEntity(entity, _)
+            | Self::Speed(entity, _) => Some(entity),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -113,7 +128,7 @@ impl Cut {
     }
 
     fn control(&mut self, control: &mut Control) -> bool {
-        if let Control::Start { body, .. } = control {
+        if let Control::Start { body, .. } | Control::StartBare(_, body) = control {
             self.block(body);
         }
         true
@@ -160,6 +175,9 @@ impl Maker {
     }
 
     fn start(&mut self, depth: u32) -> Control {
+        if self.rng.u8(..4) == 0 {
+            return Control::StartBare(self.rng.usize(..ENTITIES), self.block(depth, 9));
+        }
         Control::Start {
             entity: self.rng.usize(..ENTITIES),
             clock: self.pick([ClockKind::Virtual, ClockKind::Virtual, ClockKind::Real, ClockKind::Fixed]),

@@ -14,7 +14,9 @@ struct Record {
     frame: usize,
     phase: &'static str,
     entities: Vec<Entity>,
-    /// `None` until its start has returned.
+    /// Whether each has been given a coroutine or a setting.
+    is_touched: [bool; ENTITIES],
+    /// `None` until its start has returned, and for good if it is bare.
     handles: Vec<Option<CoroutineHandle>>,
     in_update: Vec<Control>,
 }
@@ -85,6 +87,9 @@ pub fn run(case: &Case) -> Vec<String> {
 
 fn apply(world: &mut World, control: &Control) {
     let entities = RECORD.with_borrow(|record| record.entities.clone());
+    let was_touched = RECORD.with_borrow_mut(|record| {
+        control.touches().is_some_and(|entity| mem::replace(&mut record.is_touched[entity], true))
+    });
     let mut coroutines =
         |entity: usize, f: &dyn Fn(&mut Coroutines)| f(&mut world.get_mut(entities[entity]).unwrap());
     match *control {
@@ -105,6 +110,12 @@ fn apply(world: &mut World, control: &Control) {
             let handle = world.entity_mut(entities[entity]).start_coroutine(coroutine);
             RECORD.with_borrow_mut(|record| record.handles[number] = Some(handle));
         }
+        Control::StartBare(..) if was_touched => {}
+        Control::StartBare(entity, ref body) => {
+            let body = body.clone();
+            RECORD.with_borrow_mut(|record| record.handles.push(None));
+            world.entity_mut(entities[entity]).insert(Coroutines::new(move |co: Co| block(co, body)));
+        }
         Control::Stop(number) => handle(number).stop(),
         Control::Pause(number, true) => handle(number).pause(),
         Control::Pause(number, false) => handle(number).resume(),
@@ -120,7 +131,9 @@ fn apply(world: &mut World, control: &Control) {
         Control::Despawn(entity) => {
             world.despawn(entities[entity]);
             let successor = world.spawn(Coroutines::default()).id();
-            RECORD.with_borrow_mut(|record| record.entities[entity] = successor);
+            RECORD.with_borrow_mut(|record| {
+                (record.entities[entity], record.is_touched[entity]) = (successor, false);
+            });
         }
         Control::PauseTime(true) => world.resource_mut::<Time<Virtual>>().pause(),
         Control::PauseTime(false) => world.resource_mut::<Time<Virtual>>().unpause(),

@@ -5,6 +5,7 @@ mod common;
 
 #[cfg(feature = "asset")]
 mod assets;
+mod bare;
 mod cleanup;
 mod clocks;
 mod combinators;
