@@ -108,7 +108,7 @@ impl Coroutines {
     fn push(&mut self, task: Arc<Task>) {
         self.share();
         if self.entries.len() > FEW && self.entries.len() == self.entries.capacity() {
-            self.entries.retain(|entry| !entry.has_ended(None));
+            self.entries.retain(|entry| entry.task().is_some_and(|task| !task.has_ended()));
             // Room for as many again keeps the scans amortised.
             self.entries.reserve(self.entries.len());
         }
@@ -123,10 +123,9 @@ impl Coroutines {
 
     /// Gives a bare coroutine its task.
     fn share(&mut self) {
-        if let ([entry], Some((hub, entity))) = (&mut *self.entries, &self.link)
-            && let Entry::Bare(bare) = *entry
-        {
-            *entry = Entry::Task(bare.share(hub, *entity));
+        if let (&[Entry::Bare(bare)], Some((hub, entity))) = (&*self.entries, &self.link) {
+            self.entries.clear();
+            self.entries.extend(bare.share(hub, *entity).map(Entry::Task));
         }
     }
 

@@ -18,7 +18,7 @@ fn game() -> Game {
 }
 
 #[test]
-fn a_sleeping_coroutine_takes_at_most_300_bytes() {
+fn a_sleeping_coroutine_takes_at_most_240_bytes_and_300_with_a_handle() {
     const COUNT: i64 = 100_000;
     async fn sleep(co: Co) -> Result {
         co.seconds(3600.0).await;
@@ -33,8 +33,14 @@ fn a_sleeping_coroutine_takes_at_most_300_bytes() {
         all.bytes_current / COUNT
     };
     let sleeper = bytes(|world| _ = world.spawn((Value(0.0), Coroutines::new(sleep))));
+    let with_handle = bytes(|world| {
+        let mut coroutines = Coroutines::default();
+        let _handle = coroutines.start(sleep);
+        world.spawn((Value(0.0), coroutines)).flush();
+    });
     let entity = bytes(|world| _ = world.spawn(Value(0.0)));
-    assert!(sleeper - entity <= 300, "{} bytes", sleeper - entity);
+    let (sleeper, with_handle) = (sleeper - entity, with_handle - entity);
+    assert!(sleeper <= 240 && with_handle <= 300, "{sleeper} and {with_handle} bytes");
 }
 
 #[test]

@@ -35,11 +35,11 @@ impl Bare {
         Task::live(self.kind, hub, entity, self.id)
     }
 
-    /// Gives the coroutine its task.
-    pub fn share(self, hub: &Arc<Hub>, entity: Entity) -> Arc<Task> {
-        let task = self.stand_in(hub, entity);
+    /// Gives the coroutine its task, unless it has ended.
+    pub fn share(self, hub: &Arc<Hub>, entity: Entity) -> Option<Arc<Task>> {
+        let task = (!self.has_ended(hub)).then(|| self.stand_in(hub, entity))?;
         hub.post(Mail::Share(self, task.clone()));
-        task
+        Some(task)
     }
 }
 

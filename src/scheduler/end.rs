@@ -98,7 +98,7 @@ impl Core {
 
 impl Session {
     /// Dooms a coroutine whose component is gone. Unlike a stop, this lets one that is executing
-    /// finish with a value. Gives `false` for a bare one that is not here.
+    /// finish with a value. Gives `false` for a bare one that has ended, or is another app's.
     pub fn evict(&self, entry: &Entry) -> bool {
         let id = match entry {
             Entry::Task(task) => task.place_in(&self.hub).map(|(id, _)| id),

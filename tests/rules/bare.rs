@@ -87,6 +87,23 @@ fn it_is_joined_or_replaced_by_a_later_one() {
 }
 
 #[test]
+fn its_entity_is_free_for_more_once_it_has_ended() {
+    let reuse = |game: &mut Game, entity: Entity| {
+        game.step(3);
+        let mut coroutines = game.coroutines(entity);
+        coroutines.start(after(0.1, "second"));
+        assert_eq!(coroutines.len(), 1);
+    };
+    assert_both_ways(reuse, ["2 resume", "4 resume", "4 clean-up Some(0)", "6 second"]);
+    let despawn = |game: &mut Game, entity: Entity| {
+        game.step(3);
+        game.spawn(Coroutines::new(after(0.2, "successor")));
+        game.despawn(entity);
+    };
+    assert_both_ways(despawn, ["2 resume", "4 resume", "4 clean-up Some(0)", "6 successor"]);
+}
+
+#[test]
 fn a_component_that_was_taken_out_does_not_mistake_another_coroutine_for_its_own() {
     let outlive = |game: &mut Game, entity: Entity| {
         let taken = mem::take(&mut *game.coroutines(entity));
