@@ -119,7 +119,7 @@ pub fn time_updates(apps: &mut [App], what: &str) -> Vec<f64> {
     }
 
     let done: Vec<_> = apps.iter_mut().zip(before).map(|(app, before)| work_done(app) - before).collect();
-    // Timers that began a frame apart can differ by one firing each.
+    // Each rounds time in its own way, so a timer near a frame's edge may fire in the next.
     let agree = done.iter().all(|amount| (amount - done[0]).abs() <= done[0] * 0.01);
     assert!(agree, "the contenders did different work in `{what}`: {done:?}");
     assert_eq!(done[0] == 0.0, what == "asleep", "`{what}` did {} units of work", done[0]);

@@ -7,10 +7,12 @@ use super::{
     state::{Life, TaskKey},
     time::Line,
 };
-use crate::coroutine::body::Body;
 use core::{hint::black_box, mem};
 
 const MAX_ROUNDS: u32 = 1_000;
+
+/// Few enough coroutines to be still in the cache when their turn comes.
+const WARM_BATCH: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Pass {
@@ -52,7 +54,6 @@ impl Session {
                 break;
             }
             queue::sort(&mut due, &mut scratch);
-            self.core().warm_up(&due);
             self.serve_all(&due, pass);
             due.clear();
         }
@@ -96,7 +97,14 @@ impl Session {
     }
 
     fn serve_all(&self, mut tickets: &[Ticket], pass: Pass) {
+        let is_sparse = tickets.len() < self.core().slots.len() / 4;
+        let mut cold = if is_sparse { tickets.len() } else { 0 };
         while let Some(own) = tickets.chunk_by(|a, b| a.order == b.order).next() {
+            if tickets.len() <= cold {
+                let batch = &tickets[..tickets.len().min(WARM_BATCH)];
+                self.core().warm_up(batch);
+                cold = tickets.len() - batch.len();
+            }
             let rest = self.serve_express(tickets, pass);
             if rest.len() < tickets.len() {
                 tickets = rest;
@@ -150,12 +158,12 @@ impl Core {
     /// Touches the bodies of a round that is spread thinly over memory, as timers are. The cache
     /// misses of this loop overlap, where those of one resume after another would not.
     fn warm_up(&self, due: &[Ticket]) {
-        if due.len() < self.slots.len() / 4 {
-            for ticket in due {
-                if let Some(slot) = self.slots.get(ticket.task as usize) {
-                    black_box((slot.root.as_ref().map(Body::has_begun), slot.extras.is_some()));
-                }
-            }
+        let slots = || due.iter().filter_map(|ticket| self.slots.get(ticket.task as usize));
+        for slot in slots() {
+            black_box((slot.root.is_some(), slot.extras.is_some(), slot.wait.is_some()));
+        }
+        for body in slots().filter_map(|slot| slot.root.as_ref()) {
+            black_box(body.has_begun());
         }
     }
 

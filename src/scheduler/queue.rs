@@ -128,7 +128,8 @@ impl Queue {
 
 /// Sorts tickets of which a long first run is in order already, as those of frame waits are.
 pub(super) fn sort(tickets: &mut [Ticket], scratch: &mut Vec<Ticket>) {
-    let Some(last_in_order) = tickets.windows(2).position(|pair| pair[0] > pair[1]) else {
+    let is_swapped = |pair: &[Ticket]| pair[0].order >= pair[1].order && pair[0] > pair[1];
+    let Some(last_in_order) = tickets.windows(2).position(is_swapped) else {
         return;
     };
     let mut sorted = last_in_order + 1;

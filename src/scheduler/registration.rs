@@ -126,7 +126,7 @@ impl Wait {
     #[inline]
     pub fn release(&mut self) {
         if let Some(key) = self.0.take() {
-            release(key);
+            release(key.task(), key.wait);
         }
     }
 }
@@ -141,11 +141,12 @@ fn with_polled<R>(f: impl FnOnce(&mut Core, Running) -> R) -> R {
     result.flatten().unwrap_or_else(|| outside_coroutine())
 }
 
-fn release(key: WaitKey) {
+/// Takes the key apart: whole, it would be copied out by every drop, even one with nothing to release.
+fn release(task: TaskKey, wait: WaitId) {
     try_session(|session| {
         let mut core = session.try_core()?;
-        core.live(key.task())?;
-        core.release(key.task, key.wait);
+        core.live(task)?;
+        core.release(task.id, wait);
         if core.steps.has_cancelled() && session.world_is_free() {
             drop(core);
             session.drop_cancelled_steps();

@@ -1,5 +1,5 @@
 use super::{defer, defer_bump, flurx_each_frame, spawn};
-use crate::harness::{Contender, Position, Work};
+use crate::harness::{Contender, FRAME, Position, Work};
 use bevy::prelude::*;
 use bevy_defer::AsyncWorld;
 use bevy_yield::prelude::*;
@@ -35,9 +35,12 @@ async fn ours(co: Co, period: f32) -> Result {
 }
 
 async fn deferred(entity: Entity, period: f32) {
+    // Its task begins an update later than the others do.
+    let mut wait = period - FRAME.as_secs_f32();
     loop {
-        AsyncWorld.sleep(period).await;
+        AsyncWorld.sleep(wait).await;
         defer_bump(entity);
+        wait = period;
     }
 }
 
