@@ -2,17 +2,20 @@
 
 use super::{
     Clock, Core, Session,
+    bare::Tie,
     queue::{self, Ticket},
     report::Limit,
     state::{Life, TaskKey},
     time::Line,
 };
+use crate::coroutine::body::Body;
+use bevy_ecs::world::World;
 use core::{hint::black_box, mem};
 
 const MAX_ROUNDS: u32 = 1_000;
 
 /// Few enough coroutines to be still in the cache when their turn comes.
-const WARM_BATCH: usize = 64;
+pub(super) const WARM_BATCH: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Pass {
@@ -102,7 +105,7 @@ impl Session {
         while let Some(own) = tickets.chunk_by(|a, b| a.order == b.order).next() {
             if tickets.len() <= cold {
                 let batch = &tickets[..tickets.len().min(WARM_BATCH)];
-                self.core().warm_up(batch);
+                self.world(|world| self.core().warm_up(batch, world));
                 cold = tickets.len() - batch.len();
             }
             let rest = self.serve_express(tickets, pass);
@@ -157,13 +160,16 @@ impl Core {
 
     /// Touches the bodies of a round that is spread thinly over memory, as timers are. The cache
     /// misses of this loop overlap, where those of one resume after another would not.
-    fn warm_up(&self, due: &[Ticket]) {
+    fn warm_up(&self, due: &[Ticket], world: &World) {
         let slots = || due.iter().filter_map(|ticket| self.slots.get(ticket.task as usize));
         for slot in slots() {
             black_box((slot.root.is_some(), slot.extras.is_some(), slot.wait.is_some()));
         }
-        for body in slots().filter_map(|slot| slot.root.as_ref()) {
-            black_box(body.has_begun());
+        for slot in slots() {
+            black_box(slot.root.as_ref().map(Body::has_begun));
+            if let Tie::Bare(_, entity) = slot.tie {
+                black_box(world.entities().contains_spawned(entity));
+            }
         }
     }
 

@@ -3,12 +3,13 @@
 use super::{
     Core, Pass, TOLERANCE, TaskId, Until,
     clock::{Axis, NEVER},
+    pass::WARM_BATCH,
     queue::Ticket,
     state::{Slot, TaskKey},
     time::{Line, Lines},
     waits::{NO_WAIT, Record, WaitId},
 };
-use core::task::Waker;
+use core::{hint::black_box, task::Waker};
 
 impl Slot {
     /// The shared counter that a wait ends on, and at which reading.
@@ -80,6 +81,13 @@ impl Core {
         self.lines.take_due(pass, |task, wait| due.push(Ticket { order: 0, task, wait }));
         let mut kept = first;
         for index in first..due.len() {
+            // The cache misses of so short a loop overlap.
+            if (index - first).is_multiple_of(WARM_BATCH) {
+                let batch = due[index..].iter().take(WARM_BATCH);
+                for slot in batch.filter_map(|ticket| self.slots.get(ticket.task as usize)) {
+                    black_box((slot.extras.is_some(), slot.wait.is_some()));
+                }
+            }
             let Ticket { task, wait, .. } = due[index];
             if let Some(slot) = self.slots.get(task as usize)
                 && Self::is_due(slot, &mut self.lines, task, wait, pass)

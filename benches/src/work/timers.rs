@@ -10,7 +10,7 @@ pub const WORK: Work = Work {
     updates: 1,
     forms: &[
         (Contender::Yield, |app, n| {
-            spawn(app, n, || (), |mut e, i| _ = e.start_coroutine(move |co| ours(co, period(i))))
+            spawn(app, n, || (), |mut e, i| _ = e.insert(Coroutines::new(move |co| ours(co, period(i)))))
         }),
         (Contender::Defer, |app, n| {
             spawn(app, n, || (), |e, i| defer(e.world(), deferred(e.id(), period(i))))
