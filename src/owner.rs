@@ -108,7 +108,7 @@ impl Coroutines {
     fn push(&mut self, task: Arc<Task>) {
         self.share();
         if self.entries.len() > FEW && self.entries.len() == self.entries.capacity() {
-            self.entries.retain(|entry| entry.task().is_some_and(|task| !task.has_ended()));
+            self.entries.retain(|entry| !entry.has_ended(None));
             // Room for as many again keeps the scans amortised.
             self.entries.reserve(self.entries.len());
         }

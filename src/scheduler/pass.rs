@@ -5,7 +5,7 @@ use super::{
     bare::Tie,
     queue::{self, Ticket},
     report::Limit,
-    state::{Life, TaskKey},
+    state::{Life, Slot, TaskKey},
     time::Line,
 };
 use crate::coroutine::body::Body;
@@ -104,9 +104,8 @@ impl Session {
         let mut cold = if is_sparse { tickets.len() } else { 0 };
         while let Some(own) = tickets.chunk_by(|a, b| a.order == b.order).next() {
             if tickets.len() <= cold {
-                let batch = &tickets[..tickets.len().min(WARM_BATCH)];
-                self.world(|world| self.core().warm_up(batch, world));
-                cold = tickets.len() - batch.len();
+                self.world(|world| self.core().warm_up(tickets, world));
+                cold = tickets.len().saturating_sub(WARM_BATCH);
             }
             let rest = self.serve_express(tickets, pass);
             if rest.len() < tickets.len() {
@@ -158,14 +157,22 @@ impl Core {
         }
     }
 
-    /// Touches the bodies of a round that is spread thinly over memory, as timers are. The cache
-    /// misses of this loop overlap, where those of one resume after another would not.
-    fn warm_up(&self, due: &[Ticket], world: &World) {
-        let slots = || due.iter().filter_map(|ticket| self.slots.get(ticket.task as usize));
-        for slot in slots() {
+    fn first_batch(&self, tickets: &[Ticket]) -> impl Iterator<Item = &Slot> {
+        tickets.iter().take(WARM_BATCH).filter_map(|ticket| self.slots.get(ticket.task as usize))
+    }
+
+    /// Touches the slots of the first tickets. The cache misses of so short a loop overlap, where
+    /// those of one resume after another would not.
+    pub(super) fn warm_slots(&self, tickets: &[Ticket]) {
+        for slot in self.first_batch(tickets) {
             black_box((slot.root.is_some(), slot.extras.is_some(), slot.wait.is_some()));
         }
-        for slot in slots() {
+    }
+
+    /// Also touches their bodies and entities, for a round that is spread thinly over memory.
+    fn warm_up(&self, tickets: &[Ticket], world: &World) {
+        self.warm_slots(tickets);
+        for slot in self.first_batch(tickets) {
             black_box(slot.root.as_ref().map(Body::has_begun));
             if let Tie::Bare(_, entity) = slot.tie {
                 black_box(world.entities().contains_spawned(entity));

@@ -114,6 +114,7 @@ impl Session {
         for old in &replaced {
             old.stop();
         }
+        // If it ends at once, its value is then dropped where a panic is caught.
         drop(task);
         self.launch(adopted, &replaced, begin);
     }

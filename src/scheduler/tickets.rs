@@ -9,7 +9,7 @@ use super::{
     time::{Line, Lines},
     waits::{NO_WAIT, Record, WaitId},
 };
-use core::{hint::black_box, task::Waker};
+use core::task::Waker;
 
 impl Slot {
     /// The shared counter that a wait ends on, and at which reading.
@@ -81,12 +81,8 @@ impl Core {
         self.lines.take_due(pass, |task, wait| due.push(Ticket { order: 0, task, wait }));
         let mut kept = first;
         for index in first..due.len() {
-            // The cache misses of so short a loop overlap.
             if (index - first).is_multiple_of(WARM_BATCH) {
-                let batch = due[index..].iter().take(WARM_BATCH);
-                for slot in batch.filter_map(|ticket| self.slots.get(ticket.task as usize)) {
-                    black_box((slot.extras.is_some(), slot.wait.is_some()));
-                }
+                self.warm_slots(&due[index..]);
             }
             let Ticket { task, wait, .. } = due[index];
             if let Some(slot) = self.slots.get(task as usize)
