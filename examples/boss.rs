@@ -6,35 +6,25 @@ use bevy_yield::prelude::*;
 use std::f32::consts::TAU;
 
 async fn boss(co: Co) -> Result {
-    co.tween(1.5, |at: &mut Transform, k| {
-        at.translation.y = 360.0.lerp(130.0, EaseFunction::BackOut.sample_clamped(k))
-    })
-    .await?;
+    co.animate(1.5, |at: &mut Transform| &mut at.translation.y).to(130.0).ease(EaseFunction::BackOut).await?;
     phase(co, "1: sweep", 60, Coroutine::new(sweep)).await?;
     phase(co, "2: minions", 30, Coroutine::new(summon)).await?;
     phase(co, "3: spiral", 0, Coroutine::new(spiral)).await?;
-    co.tween(1.0, |at: &mut Transform, k| {
-        at.scale = Vec3::splat(1.0 - EaseFunction::BackIn.sample_clamped(k))
-    })
-    .await?;
+    co.animate(1.0, |at: &mut Transform| &mut at.scale).to(Vec3::ZERO).ease(EaseFunction::BackIn).await?;
     co.despawn().await
 }
 
 /// Runs an attack until the boss is down to some health. Leaving the function stops the attack.
 async fn phase(co: Co, title: &'static str, ends_at: u32, attack: Coroutine) -> Result {
     co.with(|boss: &mut Boss| boss.phase = title)?;
-    let attack = co.start(attack).stop_on_drop();
-    let stuns = async {
-        loop {
-            co.me().event::<Stun>().await?;
-            let (_held, _upright) = (attack.hold(), co.me().restore_on_drop::<Transform>()?);
-            co.tween(2.0, |at: &mut Transform, k| at.rotation = Quat::from_rotation_z(k * 2.0 * TAU)).await?;
-        }
-    };
-    match race((stuns, co.until(move |boss: Single<&Boss>| boss.health <= ends_at))).await {
-        Won::A(failure) => failure,
-        Won::B(()) => Ok(()),
-    }
+    let _attack = co.start(attack).stop_on_drop();
+    co.me().until(|boss: &Boss| boss.health <= ends_at).await
+}
+
+/// Holds the boss's other coroutines, which know nothing of it.
+async fn stunned(co: Co) -> Result {
+    let _held = co.me().hold();
+    co.tween(2.0, |at: &mut Transform, k| at.rotation = Quat::from_rotation_z(k * 2.0 * TAU)).await
 }
 
 async fn sweep(co: Co) -> Result {
@@ -90,11 +80,8 @@ async fn spiral(co: Co) -> Result {
     }
 }
 
-/// Started with `replace`, whose clean-up restores the colour before the next flash reads it.
 async fn hit_flash(co: Co) -> Result {
-    let color = co.read(|sprite: &Sprite| sprite.color)?;
-    let _restore = co.me().restore_on_drop::<Sprite>()?;
-    co.tween(0.25, move |sprite: &mut Sprite, k| sprite.color = Color::WHITE.mix(&color, k)).await
+    co.animate(0.25, |sprite: &mut Sprite| &mut sprite.color).from(Color::WHITE).restore().await
 }
 
 /// On the real clock, so it goes on while the game's clock stands still.
@@ -104,19 +91,17 @@ async fn pause_menu(co: Co) -> Result {
         co.resource(|time: &mut Time<Virtual>| time.pause())?;
         let _unpause = co.on_drop(|world| world.resource_mut::<Time<Virtual>>().unpause());
         let sign = (stage::panel(276.0, stage::BUTTON), children![stage::text("Paused: press P", 25.0)]);
-        let menu = co.on(co.spawn((stage::column(-80.0), children![sign])));
-        let _close = co.despawn_on_drop(menu.id());
-        let float = async {
-            let drop = EasingCurve::new(-80.0, 250.0, EaseFunction::BounceOut);
-            menu.tween(0.8, move |node: &mut Node, k| node.top = px(drop.sample_clamped(k))).await?;
-            loop {
-                menu.tween(2.0, |node: &mut Node, k| node.top = px(250.0 - 10.0 * (k * TAU).sin())).await?;
-            }
-        };
-        if let Won::A(failure) = race((float, co.until_next(pressed(KeyCode::KeyP)))).await {
-            return failure;
-        }
+        let menu = co.spawn((stage::column(-80.0), children![sign]));
+        let _close = co.despawn_on_drop(menu);
+        co.on(menu).start(float);
+        co.until_next(pressed(KeyCode::KeyP)).await;
     }
+}
+
+async fn float(co: Co) -> Result {
+    let slide = |seconds, to| co.animate(seconds, |node: &mut Node| &mut node.top).to(px(to));
+    slide(0.8, 250).ease(EaseFunction::BounceOut).await?;
+    slide(1.0, 235).ease(EaseFunction::SineInOut).yoyo().forever().await
 }
 
 async fn player(co: Co) -> Result {
@@ -134,7 +119,7 @@ async fn arena(co: Co) -> Result {
     loop {
         let enemy =
             stage::spawn_sprite(co, "eye", Color::srgb(0.7, 0.45, 1.0), 140.0, vec3(0.0, 360.0, 1.0))?;
-        enemy.insert((Boss { health: 90, phase: "0: arrival" }, Coroutines::new(boss)))?;
+        enemy.insert(Boss { health: 90, phase: "0: arrival" })?;
         while let Ok(Boss { health: left, phase }) = enemy.get() {
             health.with(|node: &mut Node| node.width = percent(left as f32 / 0.9))?;
             title.insert(Text(format!("Phase {phase}")))?;
@@ -146,8 +131,7 @@ async fn arena(co: Co) -> Result {
 }
 
 async fn glide(co: Co, to: f32, seconds: f32) -> Result {
-    let path = EasingCurve::new(position(co)?.x, to, EaseFunction::SineInOut);
-    co.tween(seconds, move |at: &mut Transform, k| at.translation.x = path.sample_clamped(k)).await
+    co.animate(seconds, |at: &mut Transform| &mut at.translation.x).to(to).ease(EaseFunction::SineInOut).await
 }
 
 fn fan(co: Co) -> Result {
@@ -165,10 +149,7 @@ fn fan(co: Co) -> Result {
 fn shoot(co: Co, from: Vec2, velocity: Vec2, color: Color) -> Result<CoEntity> {
     let shot = stage::spawn_sprite(co, "ball", color, 13.0, from.extend(0.0))?;
     shot.start(move |co: Co| async move {
-        co.each_frame_for::<&mut Transform>(4.0, move |mut at, dt| {
-            at.translation += velocity.extend(0.0) * dt
-        })
-        .await?;
+        co.animate(4.0, |at: &mut Transform| &mut at.translation).by(4.0 * velocity.extend(0.0)).await?;
         co.me().despawn()
     });
     Ok(shot)
@@ -184,9 +165,6 @@ struct Boss {
     phase: &'static str,
 }
 
-#[derive(EntityEvent, Clone)]
-struct Stun(Entity);
-
 #[derive(Component)]
 struct Player;
 
@@ -195,7 +173,7 @@ struct PlayerShot;
 
 fn set_up(art: Res<stage::Art>, mut commands: Commands) {
     let ship = art.sprite("ship", stage::MINT, 52.0);
-    commands.spawn((Player, ship, Transform::from_xyz(0.0, -200.0, 2.0), Coroutines::new(player)));
+    commands.spawn((Player, ship, Transform::from_xyz(0.0, -200.0, 2.0)));
     commands.start_coroutine(arena);
     commands.start_coroutine(Coroutine::new(pause_menu).clock(Clock::Real));
 }
@@ -207,7 +185,7 @@ fn steer(keys: Res<ButtonInput<KeyCode>>, time: Res<Time>, mut ship: Single<&mut
 }
 
 fn stun(boss: Single<Entity, With<Boss>>, mut commands: Commands) {
-    commands.trigger(Stun(*boss));
+    commands.entity(*boss).start_coroutine(Coroutine::new(stunned).unless_running());
 }
 
 fn land_hits(
@@ -221,7 +199,7 @@ fn land_hits(
     for (shot, _) in shots.iter().filter(|(_, at)| is_hit(at.translation - target.translation)) {
         boss.health = boss.health.saturating_sub(1);
         commands.entity(shot).despawn();
-        commands.entity(entity).start_coroutine(Coroutine::new(hit_flash).replace());
+        commands.entity(entity).start_coroutine(Coroutine::new(hit_flash).replace().unscaled());
     }
 }
 
@@ -231,6 +209,8 @@ mod stage;
 fn main() -> AppExit {
     stage::app("boss", "Left, Right: move    S: stun    P: pause")
         .add_plugins(CoroutinePlugin::default())
+        .add_coroutine::<Boss>(boss)
+        .add_coroutine::<Player>(player)
         .add_systems(Startup, set_up)
         .add_systems(Update, (steer, land_hits, stun.run_if(pressed(KeyCode::KeyS))))
         .run()

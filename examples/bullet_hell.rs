@@ -25,8 +25,8 @@ async fn bullet(co: Co, ship: Entity, delay: f32, halt_at: Vec2, color: Color) -
 }
 
 async fn fly(co: Co, from: Vec2, to: Vec2, seconds: f32, ease: EaseFunction) -> Result {
-    let path = EasingCurve::new(from, to, ease);
-    co.tween(seconds, move |at: &mut Transform, k| at.translation = path.sample_clamped(k).extend(0.0)).await
+    let path = co.animate(seconds, |at: &mut Transform| &mut at.translation);
+    path.from(from.extend(0.0)).to(to.extend(0.0)).ease(ease).await
 }
 
 async fn show_stats(co: Co) -> Result {

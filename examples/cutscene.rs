@@ -57,15 +57,13 @@ async fn hop(actor: CoEntity) -> Result {
 }
 
 async fn glide(prop: CoEntity, to: Vec2, seconds: f32) -> Result {
-    let from = prop.get::<Transform>()?.translation;
-    let path = EasingCurve::new(from, to.extend(from.z), EaseFunction::SineInOut);
-    prop.tween(seconds, move |transform: &mut Transform, k| transform.translation = path.sample_clamped(k))
-        .await
+    let path = prop.animate(seconds, |at: &mut Transform| &mut at.translation).to(to.extend(SPARK_Z));
+    path.ease(EaseFunction::SineInOut).await
 }
 
 async fn fade(prop: CoEntity, to: f32, seconds: f32) -> Result {
-    let from = prop.read(|sprite: &Sprite| sprite.color.alpha())?;
-    prop.tween(seconds, move |sprite: &mut Sprite, k| sprite.color.set_alpha(from.lerp(to, k))).await
+    let to = prop.read(|sprite: &Sprite| sprite.color.with_alpha(to))?;
+    prop.animate(seconds, |sprite: &mut Sprite| &mut sprite.color).to(to).await
 }
 
 fn arc(k: f32) -> f32 {
@@ -73,6 +71,7 @@ fn arc(k: f32) -> f32 {
 }
 
 const STANDING: f32 = stage::GROUND + 56.0;
+const SPARK_Z: f32 = 2.0;
 const LAMP: Vec2 = vec2(330.0, 110.0);
 
 #[derive(Clone, Copy)]
@@ -102,7 +101,7 @@ fn build_set(co: Co) -> Result<Set> {
     Ok(Set {
         keeper,
         courier: stage::spawn_sprite(co, "robot", stage::MINT, 84.0, vec3(-540.0, STANDING, 1.0))?,
-        spark: stage::spawn_sprite(co, "glow", stage::GOLD, 70.0, vec3(-500.0, -80.0, 2.0))?,
+        spark: stage::spawn_sprite(co, "glow", stage::GOLD, 70.0, vec3(-500.0, -80.0, SPARK_Z))?,
         lamp: stage::spawn_sprite(co, "glow", stage::GOLD.with_alpha(0.0), 360.0, LAMP.extend(3.0))?,
         dawn: co.on(co.spawn((dawn, Transform::from_xyz(0.0, 0.0, -18.0)))),
         curtain: co.on(co.spawn((curtain, Transform::from_xyz(0.0, 0.0, 9.0)))),

@@ -20,7 +20,7 @@ async fn loading_screen(co: Co) -> Result {
         retry.despawn()?;
         attempt += 1;
     }
-    co.resource(|next: &mut NextState<Screen>| next.set(Screen::Playing))
+    co.set_state(Screen::Playing)
 }
 
 async fn load_level(co: Co, status: CoEntity, bar: CoEntity, attempt: u32) -> Result {
@@ -62,8 +62,11 @@ async fn explorer(co: Co) -> Result {
     co.run(|mut island: Single<&mut Visibility, With<Island>>| **island = Visibility::Visible)?;
     co.spawn((stage::text("State: Playing", 20.0), stage::top_left()));
     let robot = stage::spawn_sprite(co, "robot", stage::GOLD, 44.0, vec3(0.0, 320.0, 1.0))?;
-    let fall = EasingCurve::new(320.0, -25.0, EaseFunction::BounceOut);
-    robot.tween(1.2, move |at: &mut Transform, k| at.translation.y = fall.sample_clamped(k)).await
+    robot
+        .animate(1.2, |at: &mut Transform| &mut at.translation.y)
+        .to(-25.0)
+        .ease(EaseFunction::BounceOut)
+        .await
 }
 
 const COLUMNS: u32 = 480;

@@ -1,15 +1,20 @@
 //! What a coroutine is before it starts: a body and its options.
 
-pub(crate) mod body;
-mod name;
+mod body;
+mod co;
+mod kind;
+mod options;
 mod output;
-mod yields;
+mod status;
 
-pub use output::BodyOutput;
-pub use yields::Yield;
+pub(crate) use {
+    body::{Body, Outcome, Value},
+    kind::{BodyKind, Identity, last_segment},
+    options::{Options, Overlap, StartHook},
+};
+pub use {co::Co, options::Clock, output::BodyOutput, status::CoroutineStatus};
 
-use crate::{Clock, Co};
-use body::Body;
+use bevy_platform::cell::SyncCell;
 use core::{fmt, marker::PhantomData};
 use std::borrow::Cow;
 
@@ -31,17 +36,10 @@ use std::borrow::Cow;
 /// ```
 #[must_use = "a coroutine does nothing until it is started"]
 pub struct Coroutine<T = ()> {
-    pub(crate) body: Body,
+    pub(crate) body: SyncCell<Body>,
+    pub(crate) kind: &'static BodyKind,
     pub(crate) options: Options,
     value: PhantomData<fn() -> T>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Options {
-    pub name: Option<Cow<'static, str>>,
-    pub group: Option<Cow<'static, str>>,
-    pub clock: Option<Clock>,
-    pub replace: bool,
 }
 
 impl<T> Coroutine<T> {
@@ -52,7 +50,8 @@ impl<T> Coroutine<T> {
         F: FnOnce(Co) -> Fut + Send + 'static,
         Fut: Future<Output: BodyOutput<Value = T>> + Send + 'static,
     {
-        Self { body: Body::root(body), options: Options::default(), value: PhantomData }
+        let (body, kind) = (SyncCell::new(Body::root(body)), BodyKind::of::<Fut>());
+        Self { body, kind, options: Options::default(), value: PhantomData }
     }
 
     /// Sets the name that errors, traces, `stop_named` and [`replace`](Self::replace) use.
@@ -81,7 +80,56 @@ impl<T> Coroutine<T> {
     /// Earlier runs are those with the same explicit [`name`](Self::name) or, if this coroutine has
     /// none, those whose future has the same type. Coroutines with no owner count as one entity.
     pub fn replace(mut self) -> Self {
-        self.options.replace = true;
+        self.options.overlap = Overlap::Replace;
+        self
+    }
+
+    /// Waits until the earlier runs, as [`replace`](Self::replace) finds them, have ended. Several
+    /// that queue run one after the other, in the order of their starts.
+    pub fn queue(mut self) -> Self {
+        self.options.overlap = Overlap::Queue;
+        self
+    }
+
+    /// Does not start while there is an earlier run, as [`replace`](Self::replace) finds them. The
+    /// handle is then `Stopped`.
+    pub fn unless_running(mut self) -> Self {
+        self.options.overlap = Overlap::Refuse;
+        self
+    }
+
+    /// Exempts the coroutine from [`hold`](crate::CoEntity::hold) and
+    /// [`scale_time`](crate::CoEntity::scale_time) on its entity, as poison or a hit-flash should be.
+    pub fn unscaled(mut self) -> Self {
+        self.options.unscaled = true;
+        self
+    }
+
+    /// Has each timed wait, tween and animation count from the deadline of the one before, and not
+    /// from the frame that noticed it. A chain then takes the sum of its parts at any frame rate, and
+    /// several parts can end in one frame.
+    ///
+    /// ```
+    /// # use {bevy_yield::prelude::*, core::time::Duration};
+    /// async fn four_beats(co: Co) {
+    ///     for _ in 0..4 {
+    ///         co.seconds(0.25).await;
+    ///     }
+    /// }
+    ///
+    /// let mut runner = CoroutineRunner::new();
+    /// let bar = runner.start(Coroutine::new(four_beats).no_drift());
+    /// (0..10).for_each(|_| runner.tick(Duration::from_millis(100)));
+    /// assert_eq!(bar.status(), CoroutineStatus::Finished);
+    /// ```
+    pub fn no_drift(mut self) -> Self {
+        self.options.no_drift = true;
+        self
+    }
+
+    /// Stops the coroutine when its entity is disabled, where it would otherwise pause. For pools.
+    pub fn stop_on_disable(mut self) -> Self {
+        self.options.stop_on_disable = true;
         self
     }
 }
@@ -89,9 +137,11 @@ impl<T> Coroutine<T> {
 impl<T> fmt::Debug for Coroutine<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Coroutine")
-            .field("body", &self.body.kind().name())
-            .field("options", &self.options)
-            .finish()
+            .field("body", &self.kind.name())
+            .field("name", &self.options.name)
+            .field("group", &self.options.group)
+            .field("clock", &self.options.clock)
+            .finish_non_exhaustive()
     }
 }
 

@@ -1,4 +1,7 @@
-use crate::{CoroutineSystems, RunCoroutines, RunFixedCoroutines, RunLastCoroutines, scheduler::Scheduler};
+use crate::{
+    plugin::{CoroutineSystems, RunCoroutines, RunFixedCoroutines, RunLastCoroutines},
+    runtime::Scheduler,
+};
 use bevy_app::prelude::*;
 use bevy_diagnostic::{Diagnostic, DiagnosticPath, Diagnostics, RegisterDiagnostic};
 use bevy_ecs::{prelude::*, schedule::ScheduleLabel};
@@ -78,7 +81,7 @@ fn measure(
     mut resumes_before: Local<u64>,
 ) {
     type Paths = CoroutineDiagnosticsPlugin;
-    let (count, resumes) = scheduler.0.read(|core| core.counts()).unwrap_or_default();
+    let (count, resumes) = scheduler.runtime().counts();
     let resumes = resumes.saturating_sub(mem::replace(&mut *resumes_before, resumes));
     let pass_time = mem::take(&mut stopwatch.total);
     diagnostics.add_measurement(&Paths::COUNT, || count as f64);

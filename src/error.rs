@@ -46,6 +46,15 @@ pub enum CoroutineError {
     /// A duration given at this place was NaN.
     #[error("the duration given at {0} is NaN")]
     NotANumber(&'static Location<'static>),
+    /// A scale or speed given at this place was negative, infinite or NaN.
+    #[error("the scale given at {0} must be finite, and 0 or more")]
+    BadScale(&'static Location<'static>),
+    /// The animation at this place cannot be played, for this reason.
+    #[error("the animation at {0} {1}")]
+    BadAnimation(&'static Location<'static>, &'static str),
+    /// From [`or_stop`](crate::OrStop::or_stop). A body that returns it is `Stopped`, with no report.
+    #[error("the coroutine stopped itself with `or_stop`")]
+    StoppedItself,
     /// The [`call`](crate::Co::call) at this place overflowed the yield stack.
     #[error("the call at {0} makes the yield stack deeper than 65,536: is a recursion endless?")]
     TooDeep(&'static Location<'static>),

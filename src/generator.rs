@@ -1,10 +1,16 @@
 //! Iterators written as straight-line code.
 
-use crate::sync::lock;
+mod yields;
+
+pub use yields::Yield;
+
+use crate::{error::Site, sync::lock};
 use core::{
+    any::type_name,
     fmt,
     future::poll_fn,
     iter::FusedIterator,
+    panic::Location,
     pin::Pin,
     task::{Context, Poll, Waker},
 };
@@ -34,6 +40,8 @@ use std::sync::{Arc, Mutex};
 pub struct Generator<'a, T> {
     body: Option<Pin<Box<dyn Future<Output = ()> + Send + 'a>>>,
     given: Arc<Mutex<Option<T>>>,
+    /// The type of the body's future, and the line that made it. A coroutine is known by these.
+    origin: (&'static str, Site),
 }
 
 /// Hands values out of a [`Generator`].
@@ -41,6 +49,7 @@ pub struct Yielder<T>(Arc<Mutex<Option<T>>>);
 
 impl<'a, T: Send + 'a> Generator<'a, T> {
     /// Makes a generator, without running any of `body`.
+    #[track_caller]
     pub fn new<Fut>(body: impl FnOnce(Yielder<T>) -> Fut + Send + 'a) -> Self
     where
         Fut: Future<Output = ()> + Send + 'a,
@@ -48,7 +57,7 @@ impl<'a, T: Send + 'a> Generator<'a, T> {
         let given = Arc::new(Mutex::new(None));
         let out = Yielder(given.clone());
         let body = Box::pin(async move { body(out).await });
-        Self { body: Some(body), given }
+        Self { body: Some(body), given, origin: (type_name::<Fut>(), Location::caller()) }
     }
 }
 

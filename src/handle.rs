@@ -6,33 +6,17 @@ mod guards;
 pub use ending::CoroutineResult;
 pub use guards::{Hold, StopOnDrop};
 
-use crate::scheduler::{Flags, Task};
-use core::{fmt, marker::PhantomData};
+use crate::{
+    coroutine::CoroutineStatus,
+    task::{Pauses, Task},
+};
+use core::{
+    fmt,
+    hash::{Hash, Hasher},
+    marker::PhantomData,
+    panic::Location,
+};
 use std::sync::Arc;
-
-/// Where a coroutine is in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
-#[non_exhaustive]
-pub enum CoroutineStatus {
-    /// It is executing, waiting, or about to begin.
-    Running,
-    /// A handle, a hold, its entity, its group or `Disabled` keeps it from running.
-    Paused,
-    /// Its body returned.
-    Finished,
-    /// It was stopped, or its entity went.
-    Stopped,
-    /// Its body returned an error or panicked.
-    Failed,
-}
-
-impl CoroutineStatus {
-    /// Whether it is `Finished`, `Stopped` or `Failed`. Such a status never changes.
-    pub fn is_over(self) -> bool {
-        !matches!(self, Self::Running | Self::Paused)
-    }
-}
 
 /// Controls one coroutine, from any thread. Dropping it stops nothing.
 ///
@@ -61,6 +45,7 @@ pub struct CoroutineHandle<T = ()> {
 
 impl<T> CoroutineHandle<T> {
     pub(crate) fn new(task: Arc<Task>) -> Self {
+        task.add_handle();
         Self { task: Some(task), value: PhantomData }
     }
 
@@ -83,27 +68,42 @@ impl<T> CoroutineHandle<T> {
 
     /// Pauses the coroutine until [`resume`](Self::resume). Its waits keep their time and frames.
     pub fn pause(&self) {
-        self.set(Flags::PAUSED_BY_HANDLE, true);
+        self.set_paused(true);
     }
 
     /// Lifts [`pause`](Self::pause). Any other kind of pause stays.
     pub fn resume(&self) {
-        self.set(Flags::PAUSED_BY_HANDLE, false);
+        self.set_paused(false);
     }
 
-    /// Runs the coroutine's clock forward in the next pass, from deadline to deadline, so that
-    /// tweens land on their end value and every effect happens in its usual order.
+    /// Runs the clocks of the coroutine and its branches forward in the next pass, from deadline to
+    /// deadline, so that tweens land on their end value and every effect happens in its usual order.
     ///
     /// The skip ends when only waits on something other than time are left, such as a frame, a
-    /// message or another coroutine, or after 10,000 waits. A paused coroutine skips once it resumes.
+    /// message or a coroutine that is no branch, or after 10,000 waits. A paused coroutine skips once it resumes.
     pub fn skip(&self) {
-        self.set(Flags::SKIP, true);
+        Task::skip_all(self.task.as_slice());
     }
 
-    fn set(&self, flag: Flags, on: bool) {
-        if let Some(task) = self.task() {
-            task.set(flag, on);
+    /// Scales the coroutine's clock, also in the middle of a wait. It multiplies with the speeds of its
+    /// entity and its group. One that is negative or not finite is logged and changes nothing.
+    #[track_caller]
+    pub fn set_speed(&self, speed: impl Into<f64>) {
+        if let Some((task, speed)) = self.task().zip(checked_speed(speed.into())) {
+            task.change_rate(|control| control.speed = Some(speed));
         }
+    }
+
+    fn set_paused(&self, is_paused: bool) {
+        if let Some(task) = self.task() {
+            task.set_pause(Pauses::HANDLE, is_paused);
+        }
+    }
+
+    /// The message of the error or panic, if the coroutine has failed. Bevy's error handler is given
+    /// the error itself.
+    pub fn error(&self) -> Option<String> {
+        self.task()?.with(|state| Some(state.control.as_ref()?.error.as_deref()?.to_owned()))
     }
 
     /// Takes the value of a coroutine that has finished. It can be taken once, by any handle.
@@ -121,6 +121,27 @@ impl<T> Clone for CoroutineHandle<T> {
     }
 }
 
+impl<T> Drop for CoroutineHandle<T> {
+    fn drop(&mut self) {
+        self.task.iter().for_each(|task| task.remove_handle());
+    }
+}
+
+/// Handles are equal if they are of the same coroutine.
+impl<T> PartialEq for CoroutineHandle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.task().map(Arc::as_ptr) == other.task().map(Arc::as_ptr)
+    }
+}
+
+impl<T> Eq for CoroutineHandle<T> {}
+
+impl<T> Hash for CoroutineHandle<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.task().map(Arc::as_ptr).hash(state);
+    }
+}
+
 impl<T> Default for CoroutineHandle<T> {
     fn default() -> Self {
         Self { task: None, value: PhantomData }
@@ -135,4 +156,15 @@ impl<T> fmt::Debug for CoroutineHandle<T> {
             .field("status", &self.status())
             .finish()
     }
+}
+
+/// Logs a speed that cannot be used.
+#[track_caller]
+pub(crate) fn checked_speed(speed: f64) -> Option<f64> {
+    if !(0.0..f64::INFINITY).contains(&speed) {
+        log::error!("the speed set at {} is {speed}: it must be finite and 0 or more", Location::caller());
+        return None;
+    }
+    // Adding zero turns a negative zero into a plain one.
+    Some(speed + 0.0)
 }

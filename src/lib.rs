@@ -26,10 +26,12 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | Start one | [`Coroutines`], [`CoroutineCommands`], [`EntityCoroutineCommands`], [`Coroutine`] |
+//! | Start one | [`Coroutines`], [`CoroutineCommands`], [`EntityCoroutineCommands`], [`AddCoroutine`], [`Coroutine`] |
 //! | Wait, listen and reach the world | [`Co`], [`CoEntity`] |
 //! | Do several things at once | [`race`], [`join`], [`try_join`], [`Co::timeout`] |
 //! | Stop, pause, skip or await one | [`CoroutineHandle`], [`CoroutineGroup`] |
+//! | Stun or slow others | [`CoEntity::hold`], [`CoEntity::scale_time`], [`CoGroup`] |
+//! | Write a new kind of wait | [`Wait`] |
 //! | Find out why one is stuck | [`CoroutineTraces`] |
 //! | Test one, or run one without a game | [`StepFrames`], [`CoroutineRunner`] |
 //! | Port a C# iterator | [`Yield`], [`Generator`] |
@@ -40,7 +42,6 @@
 
 mod co;
 mod combinator;
-mod commands;
 mod coroutine;
 #[cfg(feature = "diagnostics")]
 mod diagnostics;
@@ -51,30 +52,38 @@ mod motion;
 mod owner;
 mod plugin;
 mod runner;
-mod scheduler;
+mod runtime;
 mod sync;
+mod task;
 mod testing;
+mod time;
 mod trace;
 mod wait;
 
 #[cfg(feature = "diagnostics")]
 pub use diagnostics::CoroutineDiagnosticsPlugin;
+#[cfg(feature = "animate")]
+pub use motion::{Animation, Linear, Offset, Playback, Playing};
 #[cfg(feature = "reflect")]
 pub use trace::CoroutineInspector;
+#[cfg(feature = "clip")]
+pub use wait::ClipEnd;
 #[cfg(feature = "asset")]
 pub use wait::LoadProgress;
 pub use {
-    co::{CleanupGuard, Co, CoEntity, RunOnce},
-    combinator::{JoinArms, RaceArms, TryJoinArms, Won, join, join_all, race, race_all, try_join},
-    commands::{CoroutineCommands, CoroutineGroup, EntityCoroutineCommands},
-    coroutine::{BodyOutput, Coroutine, IntoCoroutine, Yield},
+    co::{CleanupGuard, CoEntity, CoGroup, OrStop, RunOnce, TimeGuard},
+    combinator::{
+        JoinArms, RaceArms, TryJoinArms, TryRaceArms, Won, join, join_all, race, race_all, try_join, try_race,
+    },
+    coroutine::{BodyOutput, Clock, Co, Coroutine, CoroutineStatus, IntoCoroutine},
     error::CoroutineError,
-    generator::{Generator, Yielder},
-    handle::{CoroutineHandle, CoroutineResult, CoroutineStatus, Hold, StopOnDrop},
-    owner::Coroutines,
+    generator::{Generator, Yield, Yielder},
+    handle::{CoroutineHandle, CoroutineResult, Hold, StopOnDrop},
+    owner::{AddCoroutine, CoroutineCommands, CoroutineGroup, Coroutines, EntityCoroutineCommands},
     plugin::{CoroutinePlugin, CoroutineSystems, RunCoroutines, RunFixedCoroutines, RunLastCoroutines},
     runner::CoroutineRunner,
-    scheduler::Clock,
+    runtime::{Until, Wait, WaitContext, Waiting},
+    task::WaitWaker,
     testing::StepFrames,
     trace::{BodyTrace, CoroutineTrace, CoroutineTraces, Remaining, WaitTrace, WorldTraces},
     wait::{Budget, Call, SignalSender, Sleep, Subscription, Ticker},
@@ -83,10 +92,10 @@ pub use {
 /// Everything that most games need. No name clashes with Bevy's prelude.
 pub mod prelude {
     pub use crate::{
-        Clock, Co, CoEntity, Coroutine, CoroutineCommands, CoroutineError, CoroutineHandle, CoroutinePlugin,
-        CoroutineRunner, CoroutineStatus, CoroutineSystems, Coroutines, EntityCoroutineCommands, Generator,
-        RunCoroutines, StepFrames, Won, WorldTraces, Yield, Yielder, join, join_all, race, race_all,
-        try_join,
+        AddCoroutine, Clock, Co, CoEntity, Coroutine, CoroutineCommands, CoroutineError, CoroutineHandle,
+        CoroutinePlugin, CoroutineRunner, CoroutineStatus, CoroutineSystems, Coroutines,
+        EntityCoroutineCommands, Generator, OrStop, RunCoroutines, StepFrames, Won, WorldTraces, Yield,
+        Yielder, join, join_all, race, race_all, try_join, try_race,
     };
     pub use core::ops::ControlFlow;
 }

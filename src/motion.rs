@@ -1,12 +1,16 @@
 //! Waits that run a closure in every frame while their body sleeps.
 
+#[cfg(feature = "animate")]
+mod animation;
 mod rows;
 mod stepping;
+mod steps;
 
-use crate::{
-    Co, CoEntity,
-    scheduler::{Purpose, TOLERANCE},
-};
+#[cfg(feature = "animate")]
+pub use animation::{Animation, Linear, Offset, Playback, Playing};
+pub(crate) use steps::{catch_up_steps, is_stepping, run_steps};
+
+use crate::{co::CoEntity, coroutine::Co, time::TOLERANCE};
 use bevy_ecs::{
     component::Mutable,
     prelude::*,
@@ -15,35 +19,31 @@ use bevy_ecs::{
 use core::{marker::PhantomData, ops::ControlFlow};
 use stepping::run_step;
 
-/// What runs in each frame.
+/// What runs in each frame. Times are in nanoseconds of its coroutine's clock.
 trait Step: Send + 'static {
     type Data: IterQueryData + 'static;
     type Output: Send + 'static;
 
-    fn step(&mut self, item: QueryItem<Self::Data>, seconds: f64) -> ControlFlow<Self::Output>;
+    /// `total` is the time since it began, which includes this step's `nanos`.
+    fn step(&mut self, item: QueryItem<Self::Data>, nanos: f64, total: f64) -> ControlFlow<Self::Output>;
+
+    /// The total at which it will end, given the present one.
+    fn end(&self, total: f64) -> f64;
 }
 
-struct Progress {
-    left: f64,
+/// Whole nanoseconds, so that a step ends in the same frame as a timer. NaN stays NaN.
+fn length_of(seconds: f64) -> f64 {
+    if seconds < 0.0 { 0.0 } else { (seconds * 1e9).round() }
 }
 
-impl Progress {
-    /// Gives how much of `seconds` fits, and whether that reaches the end.
-    #[inline]
-    fn advance(&mut self, seconds: f64) -> (f64, ControlFlow<()>) {
-        // The half nanosecond makes the rounding of this sum agree with the whole ones of a timer.
-        if self.left - seconds <= (TOLERANCE as f64 + 0.5) * 1e-9 {
-            return (self.left.max(0.0), ControlFlow::Break(()));
-        }
-        self.left -= seconds;
-        (seconds, ControlFlow::Continue(()))
-    }
+#[inline]
+fn has_reached(length: f64, total: f64) -> bool {
+    length - total <= TOLERANCE as f64 + 0.5
 }
 
 struct Tween<C, F> {
     apply: F,
-    progress: Progress,
-    seconds: f64,
+    length: f64,
     component: PhantomData<fn() -> C>,
 }
 
@@ -56,14 +56,14 @@ where
     type Output = ();
 
     #[inline]
-    fn step(&mut self, mut component: Mut<C>, seconds: f64) -> ControlFlow<()> {
-        let (_, flow) = self.progress.advance(seconds);
-        let k = match flow {
-            ControlFlow::Break(()) => 1.0,
-            ControlFlow::Continue(()) => 1.0 - self.progress.left / self.seconds,
-        };
-        (self.apply)(&mut component, k as f32);
-        flow
+    fn step(&mut self, mut component: Mut<C>, _: f64, total: f64) -> ControlFlow<()> {
+        let is_last = has_reached(self.length, total);
+        (self.apply)(&mut component, if is_last { 1.0 } else { (total / self.length) as f32 });
+        if is_last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn end(&self, _: f64) -> f64 {
+        self.length
     }
 }
 
@@ -79,12 +79,20 @@ where
     type Output = T;
 
     #[inline]
-    fn step(&mut self, item: QueryItem<D>, seconds: f64) -> ControlFlow<T> {
-        (self.0)(item, seconds as f32)
+    fn step(&mut self, item: QueryItem<D>, nanos: f64, _: f64) -> ControlFlow<T> {
+        (self.0)(item, (nanos * 1e-9) as f32)
+    }
+
+    fn end(&self, _: f64) -> f64 {
+        f64::INFINITY
     }
 }
 
-struct EachFrameFor<D, F>(F, Progress, PhantomData<fn() -> D>);
+struct EachFrameFor<D, F> {
+    step: F,
+    length: f64,
+    data: PhantomData<fn() -> D>,
+}
 
 impl<D, F> Step for EachFrameFor<D, F>
 where
@@ -95,10 +103,15 @@ where
     type Output = ();
 
     #[inline]
-    fn step(&mut self, item: QueryItem<D>, seconds: f64) -> ControlFlow<()> {
-        let (seconds, flow) = self.1.advance(seconds);
-        (self.0)(item, seconds as f32);
-        flow
+    fn step(&mut self, item: QueryItem<D>, nanos: f64, total: f64) -> ControlFlow<()> {
+        let is_last = has_reached(self.length, total);
+        let nanos = if is_last { (self.length - (total - nanos)).max(0.0) } else { nanos };
+        (self.step)(item, (nanos * 1e-9) as f32);
+        if is_last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn end(&self, _: f64) -> f64 {
+        self.length
     }
 }
 
@@ -129,11 +142,8 @@ impl CoEntity {
         seconds: impl Into<f64>,
         apply: impl FnMut(&mut C, f32) + Send + 'static,
     ) -> impl Future<Output = Result> + Send {
-        let seconds = seconds.into();
-        // Infinity would make `k` NaN.
-        let left = seconds.min(f64::MAX);
-        let tween = Tween { apply, progress: Progress { left }, seconds: left, component: PhantomData };
-        run_step(self, tween, seconds, Purpose::Tween)
+        let tween = Tween { apply, length: length_of(seconds.into()), component: PhantomData };
+        run_step(self, tween, || "a tween".into())
     }
 
     /// Calls a closure with the entity's query item and the frame's seconds, in each frame from the
@@ -168,7 +178,7 @@ impl CoEntity {
         step: impl FnMut(QueryItem<D>, f32) -> ControlFlow<T> + Send + 'static,
     ) -> impl Future<Output = Result<T>> + Send {
         let step = EachFrame::<D, T, _>(step, PhantomData);
-        run_step(self, step, f64::INFINITY, Purpose::EachFrame)
+        run_step(self, step, || "a per-frame step".into())
     }
 
     /// Like [`each_frame`](Self::each_frame), for a length of time. The last step is cut short, so
@@ -179,9 +189,8 @@ impl CoEntity {
         seconds: impl Into<f64>,
         step: impl FnMut(QueryItem<D>, f32) + Send + 'static,
     ) -> impl Future<Output = Result> + Send {
-        let left = seconds.into();
-        let step = EachFrameFor::<D, _>(step, Progress { left }, PhantomData);
-        run_step(self, step, left, Purpose::EachFrame)
+        let step = EachFrameFor::<D, _> { step, length: length_of(seconds.into()), data: PhantomData };
+        run_step(self, step, || "a per-frame step".into())
     }
 }
 

@@ -1,19 +1,39 @@
-//! Who owns a coroutine: the [`Coroutines`] component.
+//! Who owns a coroutine: the [`Coroutines`] component, and the commands that reach it.
 
-mod entry;
+mod behaviour;
+mod commands;
+mod disabling;
+mod group;
+mod guards;
 mod lifecycle;
+mod namesakes;
+mod observer;
+#[cfg(feature = "state")]
+mod states;
 
+#[cfg(feature = "state")]
+pub(crate) use states::follow_states;
+pub use {
+    behaviour::AddCoroutine,
+    commands::{CoroutineCommands, EntityCoroutineCommands},
+    group::CoroutineGroup,
+};
 pub(crate) use {
-    entry::Entry,
-    lifecycle::{FEW, attach, describe, first_few, follow_disabled, start_on, start_unowned, tidy},
+    disabling::{BecameDisabled, follow_disabling, is_disabled},
+    group::Crowd,
+    guards::{is_within, turn_guards},
+    lifecycle::{Carrier, after_end, start_on},
+    observer::keep_observer,
 };
 
 use crate::{
-    CoroutineHandle, CoroutineStatus, CoroutineTraces, IntoCoroutine,
-    scheduler::{Flags, Hub, Mail, Task},
+    coroutine::IntoCoroutine,
+    handle::{CoroutineHandle, checked_speed},
+    task::{Dial, Hub, Mail, Task},
 };
 use bevy_ecs::prelude::*;
-use core::{fmt, panic::Location};
+use core::fmt;
+use namesakes::Namesakes;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -50,17 +70,21 @@ use std::sync::Arc;
 )]
 pub struct Coroutines {
     /// One for each yield stack, oldest first. On a crowded entity some have ended.
-    entries: SmallVec<[Entry; 1]>,
+    tasks: SmallVec<[Arc<Task>; 1]>,
     /// Set at the first flush after the component is inserted.
     link: Option<(Arc<Hub>, Entity)>,
-    settings: Option<Box<Settings>>,
+    rare: Option<Box<Rare>>,
 }
 
-/// What also applies to coroutines that are started later.
+/// What most components never use.
 #[derive(Default)]
-struct Settings {
-    paused: bool,
-    speed: Option<f64>,
+struct Rare {
+    /// The entity's pause and speed, which later coroutines follow too.
+    dial: Option<Arc<Dial>>,
+    /// Made when a name is first looked for.
+    namesakes: Option<Namesakes>,
+    /// How many of the tasks have ended.
+    ended: usize,
 }
 
 impl Coroutines {
@@ -82,11 +106,14 @@ impl Coroutines {
     }
 
     /// Starts a coroutine. There is no world here, so the body begins in the next pass.
+    ///
+    /// Starts from systems that run in parallel have no fixed order. Use `Commands` where that matters.
     #[track_caller]
     pub fn start<B: IntoCoroutine>(&mut self, body: B) -> CoroutineHandle<B::Value> {
         let task = Task::new(body.into_coroutine());
-        self.add(task.clone());
-        CoroutineHandle::new(task)
+        let handle = CoroutineHandle::new(task.clone());
+        self.add(task);
+        handle
     }
 
     fn add(&mut self, task: Arc<Task>) {
@@ -94,77 +121,60 @@ impl Coroutines {
             return self.push(task);
         };
         self.push(task.clone());
-        hub.post(Mail::Start(task, entity));
-    }
-
-    /// A loose component that takes a coroutine to its owner, and stops it if it never gets there.
-    #[track_caller]
-    pub(crate) fn carrying<B: IntoCoroutine>(body: B) -> (Self, CoroutineHandle<B::Value>) {
-        let mut carrier = Self::default();
-        let handle = carrier.start(body);
-        (carrier, handle)
+        hub.post(Mail::Job(Box::new(move |world| lifecycle::start_later(world, &task, entity))));
     }
 
     fn push(&mut self, task: Arc<Task>) {
-        self.share();
-        if self.entries.len() > FEW && self.entries.len() == self.entries.capacity() {
-            self.entries.retain(|entry| !entry.has_ended(None));
-            // Room for as many again keeps the scans amortised.
-            self.entries.reserve(self.entries.len());
+        if let Some(rare) = &mut self.rare {
+            rare.dial.iter().for_each(|dial| task.follow(dial));
+            rare.namesakes.iter_mut().for_each(|namesakes| namesakes.add(&task));
         }
-        if let Some(settings) = &self.settings {
-            task.set(Flags::PAUSED_BY_OWNER, settings.paused);
-            if let Some(speed) = settings.speed {
-                task.set_speed(speed);
+        self.tasks.push(task);
+    }
+
+    /// Lets go of a task that has ended. On a crowded entity that waits until half of them have.
+    fn note_end(&mut self, task: &Task) {
+        const FEW: usize = 8;
+        if let Some(namesakes) = self.rare.as_mut().and_then(|rare| rare.namesakes.as_mut()) {
+            namesakes.note_end(task);
+        }
+        if self.tasks.len() > FEW {
+            let rare = self.rare.get_or_insert_default();
+            rare.ended += 1;
+            if rare.ended * 2 < self.tasks.len() {
+                return;
             }
+            rare.ended = 0;
         }
-        self.entries.push(Entry::Task(task));
-    }
-
-    /// Gives a bare coroutine its task.
-    fn share(&mut self) {
-        if let (&[Entry::Bare(bare)], Some((hub, entity))) = (&*self.entries, &self.link) {
-            self.entries.clear();
-            self.entries.extend(bare.share(hub, *entity).map(Entry::Task));
+        self.tasks.retain(|task| !task.has_ended());
+        if self.tasks.capacity() > 4 * self.tasks.len() + FEW {
+            self.tasks.shrink_to_fit();
+            self.rare.iter_mut().filter(|_| self.tasks.is_empty()).for_each(|rare| rare.namesakes = None);
         }
     }
 
-    /// Every coroutine's task, to make a request of it.
-    fn tasks(&mut self) -> impl Iterator<Item = &Arc<Task>> {
-        self.share();
-        self.entries.iter().filter_map(Entry::task)
+    fn namesakes(&mut self) -> &mut Namesakes {
+        self.rare.get_or_insert_default().namesakes.get_or_insert_with(|| Namesakes::of(&self.tasks))
     }
 
     /// Stops the coroutines with this name, be it explicit or the default one.
     pub fn stop_named(&mut self, name: impl AsRef<str>) {
-        let named = self.tasks().filter(|task| task.name() == name.as_ref());
-        named.for_each(Task::stop);
+        self.namesakes().take_named(name.as_ref()).iter().for_each(Task::stop);
     }
 
     /// Stops all of the entity's coroutines.
     pub fn stop_all(&mut self) {
-        self.tasks().for_each(Task::stop);
+        self.tasks.iter().for_each(Task::stop);
     }
 
     /// Pauses the entity's coroutines, and those started on it later, until [`resume`](Self::resume).
     pub fn pause(&mut self) {
-        self.set_paused(true);
+        self.turn(|dial| dial.set_paused(true));
     }
 
     /// Lifts [`pause`](Self::pause). Any other kind of pause stays.
     pub fn resume(&mut self) {
-        self.set_paused(false);
-    }
-
-    fn set_paused(&mut self, paused: bool) {
-        self.settings.get_or_insert_default().paused = paused;
-        self.set_on_all(Flags::PAUSED_BY_OWNER, paused);
-    }
-
-    fn set_on_all(&mut self, flag: Flags, on: bool) {
-        for task in self.tasks() {
-            task.set(flag, on);
-        }
+        self.turn(|dial| dial.set_paused(false));
     }
 
     /// Scales the clocks of the entity's coroutines, also in the middle of a wait. 1.0 is normal.
@@ -173,20 +183,31 @@ impl Coroutines {
     /// as an error and changes nothing.
     #[track_caller]
     pub fn set_speed(&mut self, speed: impl Into<f64>) {
-        // Adding zero turns a negative zero into a plain one.
-        let (speed, site) = (speed.into() + 0.0, Location::caller());
-        if !(0.0..f64::INFINITY).contains(&speed) {
-            return log::error!("the speed set at {site} is {speed}: it must be finite and 0 or more");
-        }
-        self.settings.get_or_insert_default().speed = Some(speed);
-        for task in self.tasks() {
-            task.set_speed(speed);
+        if let Some(speed) = checked_speed(speed.into()) {
+            self.turn(|dial| dial.set_speed(speed));
         }
     }
 
-    fn alive(&self) -> impl Iterator<Item = &Entry> {
-        let hub = self.link.as_ref().map(|(hub, _)| &**hub);
-        self.entries.iter().filter(move |entry| !entry.is_over(hub))
+    /// [`skip`](CoroutineHandle::skip)s the entity's coroutines together, so that their effects keep
+    /// their order.
+    pub fn skip(&mut self) {
+        Task::skip_all(&self.tasks);
+    }
+
+    fn turn(&mut self, change: impl FnOnce(&Dial)) {
+        let dial = self.rare.get_or_insert_default().dial.get_or_insert_with(|| Dial::new("entity"));
+        change(dial);
+        self.tasks.iter().for_each(|task| task.follow(dial));
+    }
+
+    /// The tasks that are running or paused.
+    pub(crate) fn alive(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.tasks.iter().filter(|task| !task.is_over())
+    }
+
+    /// The entity that the component is on, once it has been inserted.
+    pub(crate) fn entity(&self) -> Option<Entity> {
+        self.link.as_ref().map(|&(_, entity)| entity)
     }
 
     /// How many coroutines are running or paused.
@@ -198,40 +219,21 @@ impl Coroutines {
     pub fn is_empty(&self) -> bool {
         self.alive().next().is_none()
     }
-
-    /// What each coroutine is doing and waiting for.
-    pub fn traces(&self) -> CoroutineTraces {
-        let unlinked = || (Arc::default(), Entity::PLACEHOLDER);
-        let (hub, entity) = self.link.clone().unwrap_or_else(unlinked);
-        let tasks = self.alive().map(|entry| match entry {
-            Entry::Task(task) => (entity, task.clone()),
-            Entry::Bare(bare) => (entity, bare.stand_in(&hub, entity)),
-        });
-        hub.traces(&tasks.collect::<Vec<_>>())
-    }
-
-    fn cancel_all(&self, status: CoroutineStatus) {
-        for task in self.entries.iter().filter_map(Entry::task) {
-            task.cancel(status);
-        }
-    }
 }
 
 /// Covers the ways to go that run no hook: never being inserted, and being assigned over.
 impl Drop for Coroutines {
     fn drop(&mut self) {
-        if !self.entries.is_empty() {
-            self.stop_all();
-        }
-        if let Some((hub, entity)) = &self.link {
-            hub.post(Mail::Overwritten(*entity));
+        self.stop_all();
+        if let Some((hub, entity)) = self.link.take() {
+            hub.post(Mail::Job(Box::new(move |world| lifecycle::attach_later(world, entity))));
         }
     }
 }
 
 impl fmt::Debug for Coroutines {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.alive().map(Entry::name).collect();
+        let names: Vec<_> = self.alive().map(|task| task.name()).collect();
         f.debug_tuple("Coroutines").field(&names).finish()
     }
 }

@@ -1,8 +1,10 @@
-//! Where in Bevy's frame the scheduler runs.
+//! Where in Bevy's frame the runtime runs.
 
 use crate::{
-    co, owner,
-    scheduler::{Pass, Scheduler, Session, enter, report},
+    co, motion, owner,
+    runtime::{Clients, Runtime, Scheduler, enter, report},
+    time::Pass,
+    wait,
 };
 use bevy_app::{FixedMain, FixedMainScheduleOrder, MainScheduleOrder, prelude::*};
 use bevy_ecs::{
@@ -39,6 +41,14 @@ pub struct RunLastCoroutines;
 #[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
 struct EndStartup;
 
+/// Reads Bevy's clocks right after they have moved, before any system can replace one.
+#[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
+struct ReadClocks;
+
+/// Stops every coroutine on an `AppExit`. It is the last schedule of all, so it misses none.
+#[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
+struct StopOnExit;
+
 /// The passes, each of which resumes whatever is due.
 ///
 /// ```
@@ -57,48 +67,89 @@ pub enum CoroutineSystems {
     Fixed,
     /// Runs in [`RunLastCoroutines`].
     Last,
+    /// Runs in `PostUpdate`, after animation and before transforms are propagated.
+    #[cfg(feature = "transform")]
+    Late,
 }
 
 impl Plugin for CoroutinePlugin {
     fn build(&self, app: &mut App) {
-        app.init_resource::<Scheduler>();
-        owner::follow_disabled(app);
+        assert!(
+            app.world().contains_resource::<MainScheduleOrder>(),
+            "`CoroutinePlugin` needs Bevy's main schedule: add it to the main app, or add \
+             `MainSchedulePlugin` to this sub-app first",
+        );
+        app.insert_resource(Scheduler::new(Clients {
+            after_end: owner::after_end,
+            run_steps: motion::run_steps,
+            catch_up_steps: motion::catch_up_steps,
+            before_round: wait::run_pumps,
+        }));
+        owner::follow_disabling(app.world_mut());
         co::keep_system_states_fresh(app);
-        #[cfg(feature = "reflect")]
-        crate::trace::add_inspector(app);
 
-        for label in [RunCoroutines.intern(), RunFixedCoroutines.intern(), RunLastCoroutines.intern()] {
+        let own = [ReadClocks.intern(), StopOnExit.intern()];
+        for label in [RunCoroutines.intern(), RunFixedCoroutines.intern(), RunLastCoroutines.intern()]
+            .into_iter()
+            .chain(own)
+        {
             // A pass needs the whole world, so threads would only add their overhead.
-            app.edit_schedule(label, |schedule| {
-                schedule.set_executor(SingleThreadedExecutor::new());
-            });
+            app.edit_schedule(label, |schedule| _ = schedule.set_executor(SingleThreadedExecutor::new()));
         }
         let mut order = app.world_mut().resource_mut::<MainScheduleOrder>();
+        order.insert_after(First, ReadClocks);
         order.insert_after(Update, RunCoroutines);
         order.insert_after(Last, RunLastCoroutines);
+        order.labels.push(StopOnExit.intern());
         order.startup_labels.push(EndStartup.intern());
         let mut order = app.world_mut().resource_mut::<FixedMainScheduleOrder>();
         order.insert_after(FixedLast, RunFixedCoroutines);
 
         app.add_systems(EndStartup, begin_frame)
             .add_systems(Main, begin_later_frame.before(Main::run_main))
+            .add_systems(ReadClocks, read_clocks)
             .add_systems(FixedMain, begin_step.before(FixedMain::run_fixed_main))
             .add_systems(RunCoroutines, main_pass.in_set(CoroutineSystems::Main))
             .add_systems(RunFixedCoroutines, fixed_pass.in_set(CoroutineSystems::Fixed))
-            .add_systems(RunLastCoroutines, last_pass.in_set(CoroutineSystems::Last));
+            .add_systems(RunLastCoroutines, last_pass.in_set(CoroutineSystems::Last))
+            .add_systems(StopOnExit, stop_on_exit);
+        #[cfg(feature = "transform")]
+        app.add_systems(PostUpdate, late_pass.in_set(CoroutineSystems::Late).ambiguous_with_all())
+            .configure_sets(
+                PostUpdate,
+                CoroutineSystems::Late
+                    .after(bevy_app::AnimationSystems)
+                    .before(bevy_transform::TransformSystems::Propagate),
+            );
+        #[cfg(feature = "reflect")]
+        app.init_resource::<AppTypeRegistry>()
+            .register_type::<crate::trace::CoroutineInspector>()
+            .init_resource::<crate::trace::CoroutineInspector>()
+            .add_systems(StopOnExit, crate::trace::refresh_inspector.before(stop_on_exit));
+        #[cfg(feature = "scene")]
+        wait::mark_ready_scenes(app.world_mut());
+        #[cfg(feature = "redraw")]
+        app.add_systems(StopOnExit, keep_frames_coming.after(stop_on_exit));
+    }
+
+    /// Plugins that were added later may have put schedules after ours.
+    fn finish(&self, app: &mut App) {
+        let labels = &mut app.world_mut().resource_mut::<MainScheduleOrder>().into_inner().labels;
+        labels.sort_by_key(|&label| label == StopOnExit.intern());
     }
 }
 
-fn in_session(world: &mut World, f: impl FnOnce(&Session)) {
+fn with_runtime(world: &mut World, f: impl FnOnce(&mut Runtime, &mut World)) {
     // Inserts that never flush, such as `insert_batch`, leave their starts in the world's queue.
     world.flush();
-    if let Err(error) = enter(world, f) {
-        report(world, error.into());
-    }
+    enter(world, f).unwrap_or_else(|error| report(world, error.into()));
 }
 
 fn begin_frame(world: &mut World) {
-    in_session(world, Session::begin_frame);
+    owner::follow_disabling(world);
+    #[cfg(feature = "state")]
+    owner::follow_states(world);
+    with_runtime(world, |runtime, world| runtime.begin_frame(world));
 }
 
 fn begin_later_frame(world: &mut World, mut is_past_startup: Local<bool>) {
@@ -107,22 +158,46 @@ fn begin_later_frame(world: &mut World, mut is_past_startup: Local<bool>) {
     }
 }
 
+fn read_clocks(world: &mut World) {
+    _ = Runtime::of(world).map(|mut runtime| runtime.read_time(world, true));
+}
+
 fn begin_step(world: &mut World) {
-    in_session(world, Session::begin_fixed_step);
+    with_runtime(world, |runtime, world| runtime.begin_fixed_step(world));
 }
 
 fn main_pass(world: &mut World) {
-    in_session(world, |session| session.run_pass(Pass::Main));
+    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Main));
 }
 
 fn fixed_pass(world: &mut World) {
-    in_session(world, |session| session.run_pass(Pass::Fixed));
+    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Fixed));
 }
 
-fn last_pass(world: &mut World, mut exits: Local<MessageCursor<AppExit>>) {
-    in_session(world, |session| session.run_pass(Pass::Last));
+#[cfg(feature = "transform")]
+fn late_pass(world: &mut World) {
+    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Late));
+}
+
+fn last_pass(world: &mut World) {
+    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Last));
+}
+
+fn stop_on_exit(world: &mut World, mut exits: Local<MessageCursor<AppExit>>) {
     let messages = world.get_resource::<Messages<AppExit>>();
-    if messages.is_some_and(|messages| exits.read(messages).count() > 0) {
-        in_session(world, Session::stop_everything);
+    let is_exiting = messages.is_some_and(|messages| exits.read(messages).count() > 0);
+    with_runtime(world, |runtime, world| match is_exiting {
+        true => runtime.stop_everything(world),
+        // Run conditions may have held every pass back, and subscriptions must still lose nothing.
+        false => runtime.shielded(world, None, |world| wait::run_pumps(world, Pass::Last)),
+    });
+}
+
+/// An app that only updates on input would otherwise leave a timer waiting until the mouse moves.
+#[cfg(feature = "redraw")]
+fn keep_frames_coming(world: &mut World) {
+    use {crate::trace::WorldTraces, bevy_window::RequestRedraw};
+    if world.contains_resource::<Messages<RequestRedraw>>() && world.next_coroutine_due().is_some() {
+        world.write_message(RequestRedraw);
     }
 }

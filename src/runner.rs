@@ -1,4 +1,6 @@
-use crate::{CoroutineCommands, CoroutineHandle, CoroutinePlugin, IntoCoroutine};
+use crate::{
+    coroutine::IntoCoroutine, handle::CoroutineHandle, owner::CoroutineCommands, plugin::CoroutinePlugin,
+};
 use bevy_app::App;
 use bevy_ecs::world::World;
 use bevy_time::{Time, TimePlugin, TimeUpdateStrategy, Virtual};

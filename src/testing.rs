@@ -1,5 +1,6 @@
-use crate::{CoroutineError, CoroutineHandle, WorldTraces};
+use crate::{error::CoroutineError, handle::CoroutineHandle, runtime::PanicOnFailure, trace::WorldTraces};
 use bevy_app::App;
+use bevy_ecs::{prelude::*, system::RunSystemError};
 use bevy_time::{Real, Time, TimeUpdateStrategy};
 use core::time::Duration;
 
@@ -36,6 +37,21 @@ pub trait StepFrames: sealed::Sealed {
         handle: &CoroutineHandle<T>,
         max_frames: u32,
     ) -> Result<T, CoroutineError>;
+
+    /// Updates the app until a system gives `true`, and gives how many frames that took. It tests first.
+    ///
+    /// # Panics
+    ///
+    /// If the system fails, or has not given `true` after `max_frames`, with the traces of all
+    /// coroutines in the message.
+    #[track_caller]
+    fn step_until<M>(&mut self, test: impl IntoSystem<(), bool, M>, max_frames: u32) -> u32;
+
+    /// Has a coroutine's error or panic fail the test, where it would otherwise only be logged.
+    ///
+    /// The start or the update that it happens in then panics with the report. With an error handler
+    /// that lets the app go on after a panic, this trait's other methods still do.
+    fn fail_on_coroutine_error(&mut self) -> &mut Self;
 }
 
 impl StepFrames for App {
@@ -53,6 +69,11 @@ impl StepFrames for App {
         }
         for _ in 0..frames {
             self.update();
+            if let Some(report) =
+                self.world_mut().get_resource_mut::<PanicOnFailure>().and_then(|mut it| it.report.take())
+            {
+                panic!("{report}");
+            }
         }
         self
     }
@@ -75,6 +96,26 @@ impl StepFrames for App {
             frames += 1;
         }
         task.result()
+    }
+
+    fn step_until<M>(&mut self, test: impl IntoSystem<(), bool, M>, max_frames: u32) -> u32 {
+        let mut test = IntoSystem::into_system(test);
+        test.initialize(self.world_mut());
+        for frames in 0..=max_frames {
+            self.step_frames(frames.min(1));
+            match test.run((), self.world_mut()) {
+                Ok(true) => return frames,
+                Ok(false) | Err(RunSystemError::Skipped(_)) => {}
+                Err(RunSystemError::Failed(error)) => {
+                    panic!("the test given to `step_until` failed: {error}")
+                }
+            }
+        }
+        panic!("the test does not hold after {max_frames} frames\n\n{}", self.world().coroutine_traces());
+    }
+
+    fn fail_on_coroutine_error(&mut self) -> &mut Self {
+        self.init_resource::<PanicOnFailure>()
     }
 }
 

@@ -1,5 +1,7 @@
 //! What each coroutine is doing and waiting for. Nothing is gathered until it is asked for.
 
+mod cycles;
+mod gather;
 #[cfg(feature = "reflect")]
 mod inspector;
 mod print;
@@ -7,9 +9,15 @@ mod print;
 #[cfg(feature = "reflect")]
 pub use inspector::CoroutineInspector;
 #[cfg(feature = "reflect")]
-pub(crate) use inspector::add_inspector;
+pub(crate) use inspector::refresh_inspector;
 
-use crate::{Clock, CoroutineStatus, scheduler::Scheduler};
+use crate::{
+    coroutine::{Clock, CoroutineStatus},
+    motion::is_stepping,
+    owner::Coroutines,
+    runtime::Runtime,
+    wait::has_background_work,
+};
 use bevy_ecs::prelude::*;
 use core::{ops::Deref, time::Duration};
 
@@ -43,7 +51,7 @@ use core::{ops::Deref, time::Duration};
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
-pub struct CoroutineTraces(pub(crate) Vec<CoroutineTrace>);
+pub struct CoroutineTraces(Vec<CoroutineTrace>);
 
 impl Deref for CoroutineTraces {
     type Target = [CoroutineTrace];
@@ -77,7 +85,8 @@ pub struct CoroutineTrace {
     pub group: Option<String>,
     /// The clock that it follows.
     pub clock: Clock,
-    /// What keeps it paused: `handle`, `hold`, `entity`, `group` or `Disabled`.
+    /// What keeps it paused: `handle`, `hold`, `queue`, `entity`, `guard`, `state`, `group`, `gameplay`
+    /// or `Disabled`. A branch also has those of its parent.
     pub paused_by: Vec<String>,
     /// Whether it awaits a coroutine that, directly or through others, awaits it.
     pub in_cycle: bool,
@@ -125,16 +134,40 @@ pub enum Remaining {
     Time(Duration),
 }
 
-/// Traces for a whole `World`.
+/// What the coroutines of a whole `World` are doing.
 pub trait WorldTraces: sealed::Sealed {
     /// What every coroutine in the world is doing and waiting for.
     fn coroutine_traces(&self) -> CoroutineTraces;
+
+    /// The real time until a coroutine next needs a frame, for an app that only updates on input.
+    ///
+    /// It is zero if one waits for frames or background work, runs a step or has been woken. It is
+    /// `None` if all are paused, or wait for things that have no deadline, such as messages and signals.
+    fn next_coroutine_due(&self) -> Option<Duration>;
 }
 
 impl WorldTraces for World {
     fn coroutine_traces(&self) -> CoroutineTraces {
-        let scheduler = self.get_resource::<Scheduler>();
-        scheduler.map(|own| own.0.all_traces()).unwrap_or_default()
+        let Ok(runtime) = Runtime::of(self) else { return CoroutineTraces::default() };
+        let started =
+            runtime.tasks().into_iter().filter(|task| !task.is_over()).map(|task| (task.entity(), task));
+        gather::traces(started.chain(gather::unstarted(self, &runtime)).collect())
+    }
+
+    fn next_coroutine_due(&self) -> Option<Duration> {
+        // Work that ends between the two looks has posted its wake by the second.
+        if has_background_work(self) || is_stepping(self) {
+            return Some(Duration::ZERO);
+        }
+        Runtime::of(self).ok()?.next_due(self)
+    }
+}
+
+impl Coroutines {
+    /// What each coroutine is doing and waiting for.
+    pub fn traces(&self) -> CoroutineTraces {
+        let entity = self.entity().unwrap_or(Entity::PLACEHOLDER);
+        gather::traces(self.alive().map(|task| (entity, task.clone())).collect())
     }
 }
 

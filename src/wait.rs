@@ -5,20 +5,35 @@ mod asset;
 mod background;
 mod budget;
 mod call;
+#[cfg(feature = "clip")]
+mod clip;
 mod condition;
 mod event;
+mod gone;
+mod look;
 mod mailbox;
 mod message;
+mod pump;
+#[cfg(feature = "scene")]
+mod scene;
 mod signal;
 mod sleep;
 #[cfg(feature = "state")]
 mod state;
+mod system_test;
 mod ticker;
 mod watch;
 
 #[cfg(feature = "asset")]
 pub use asset::LoadProgress;
-pub(crate) use condition::until_gives;
+#[cfg(feature = "clip")]
+pub use clip::ClipEnd;
+#[cfg(feature = "scene")]
+pub(crate) use scene::mark_ready_scenes;
+pub(crate) use {
+    background::has_background_work, condition::until_gives, pump::run_pumps, sleep::Timer,
+    system_test::SystemTest,
+};
 pub use {
     budget::Budget, call::Call, mailbox::Subscription, signal::SignalSender, sleep::Sleep, ticker::Ticker,
 };

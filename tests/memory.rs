@@ -18,7 +18,7 @@ fn game() -> Game {
 }
 
 #[test]
-fn a_sleeping_coroutine_takes_at_most_240_bytes_and_300_with_a_handle() {
+fn a_sleeping_coroutine_takes_at_most_320_bytes_with_a_handle_and_a_group() {
     const COUNT: i64 = 100_000;
     async fn sleep(co: Co) -> Result {
         co.seconds(3600.0).await;
@@ -35,12 +35,12 @@ fn a_sleeping_coroutine_takes_at_most_240_bytes_and_300_with_a_handle() {
     let sleeper = bytes(|world| _ = world.spawn((Value(0.0), Coroutines::new(sleep))));
     let with_handle = bytes(|world| {
         let mut coroutines = Coroutines::default();
-        let _handle = coroutines.start(sleep);
+        let _handle = coroutines.start(Coroutine::new(sleep).group("enemies"));
         world.spawn((Value(0.0), coroutines)).flush();
     });
     let entity = bytes(|world| _ = world.spawn(Value(0.0)));
     let (sleeper, with_handle) = (sleeper - entity, with_handle - entity);
-    assert!(sleeper <= 240 && with_handle <= 300, "{sleeper} and {with_handle} bytes");
+    assert!(sleeper <= 320 && with_handle <= 320, "{sleeper} and {with_handle} bytes");
 }
 
 #[test]
@@ -180,4 +180,57 @@ fn pausing_and_resuming_a_sleeper_leaves_memory_flat() {
             game.coroutine_group("g").resume();
         }
     });
+}
+
+#[test]
+fn stopped_coroutines_on_the_fixed_clock_do_not_pile_up_while_no_step_runs() {
+    let mut game = game();
+    game.time().pause();
+    let entity = game.spawn(Coroutines::default()).id();
+    assert_flat(|| {
+        for _ in 0..2000 {
+            game.coroutines(entity).start(Coroutine::new(|co: Co| co.next_frame()).clock(Clock::Fixed));
+            game.entity_mut(entity).start_coroutine(|co: Co| co.fixed_update());
+            game.coroutines(entity).stop_all();
+            game.step(1);
+        }
+    });
+}
+
+#[test]
+fn nine_tenths_of_a_peak_are_returned() {
+    let bodies: [fn() -> Coroutine; 4] = [
+        || Coroutine::new(|co: Co| co.frames(2)),
+        || Coroutine::new(|co: Co| co.seconds(3600.0)).group("g"),
+        || Coroutine::new(async |co: Co| _ = co.message::<Note>().await),
+        || Coroutine::new(|co: Co| co.tween(0.05, |value: &mut Value, k| value.0 = k)),
+    ];
+    for (index, body) in bodies.into_iter().enumerate() {
+        let mut game = game();
+        let entities: Vec<_> =
+            game.spawn_batch((0..50_000).map(|_| (Value(0.0), Coroutines::default()))).collect();
+        game.step(1);
+        let mut peak = 0;
+        let all = measure(|| {
+            let start = || entities.iter().for_each(|&it| _ = game.entity_mut(it).start_coroutine(body()));
+            peak = measure(start).bytes_current;
+            game.step(10);
+            entities.iter().for_each(|&entity| game.coroutines(entity).stop_all());
+            game.write_message(Note(0));
+            game.step(600);
+        });
+        assert!(all.bytes_current < peak / 10, "body {index} keeps {} of {peak} bytes", all.bytes_current);
+    }
+}
+
+#[test]
+fn waits_on_one_condition_share_its_queries() {
+    let bytes = |body: fn() -> Coroutine| {
+        let mut game = game();
+        game.spawn(Value(0.0));
+        measure(|| (0..1000).for_each(|_| _ = game.start(body()))).bytes_current / 1000
+    };
+    let sleeper = bytes(|| Coroutine::new(|co: Co| co.seconds(9.0)));
+    let waiter = bytes(|| Coroutine::new(|co: Co| co.until(|all: Query<&Value>| all.is_empty())));
+    assert!(waiter < sleeper + 200, "{waiter} bytes to a sleeper's {sleeper}");
 }

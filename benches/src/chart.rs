@@ -9,14 +9,14 @@ const COLORS: [RGBColor; 4] =
 pub fn draw(path: &str, rows: &[Row]) -> Result<(), Box<dyn std::error::Error>> {
     let page = SVGBackend::new(path, (1080, 640)).into_drawing_area();
     page.fill(&WHITE)?;
-    let works = rows.chunk_by(|a, b| a.work.name == b.work.name);
-    for (index, (rows, panel)) in works.zip(page.split_evenly((2, 3))).enumerate() {
+    let works = rows.chunk_by(|a, b| a.work.title == b.work.title).filter(|rows| rows.len() > 1);
+    for (rows, panel) in works.zip(page.split_evenly((2, 3))) {
         let mut chart = ChartBuilder::on(&panel)
             .caption(rows[0].work.title.replace('`', ""), ("sans-serif", 18))
             .margin(14)
             .x_label_area_size(36)
             .y_label_area_size(56)
-            .build_cartesian_2d((1e3..1e6).log_scale(), (1.0..1e7).log_scale())?;
+            .build_cartesian_2d((1e3..1e5).log_scale(), (1.0..1e6).log_scale())?;
         let short = |value: &f64| match value {
             1e6.. => format!("{}M", value / 1e6),
             1e3.. => format!("{}k", value / 1e3),
@@ -36,7 +36,7 @@ pub fn draw(path: &str, rows: &[Row]) -> Result<(), Box<dyn std::error::Error>> 
                 .label(contender.name())
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
         }
-        if index == 0 {
+        if rows[0].work.name == "plain" {
             let mut legend = chart.configure_series_labels();
             legend
                 .position(SeriesLabelPosition::UpperLeft)

@@ -61,6 +61,8 @@ pub struct Work {
     pub title: &'static str,
     /// The updates that make up one unit of the reported time.
     pub updates: u32,
+    /// The entity counts that it is run at, unless others are asked for.
+    pub sizes: &'static [usize],
     /// A contender with several forms is given its fastest.
     pub forms: &'static [Form],
 }
@@ -122,7 +124,7 @@ pub fn time_updates(apps: &mut [App], what: &str) -> Vec<f64> {
     // Each rounds time in its own way, so a timer near a frame's edge may fire in the next.
     let agree = done.iter().all(|amount| (amount - done[0]).abs() <= done[0] * 0.01);
     assert!(agree, "the contenders did different work in `{what}`: {done:?}");
-    assert_eq!(done[0] == 0.0, what == "asleep", "`{what}` did {} units of work", done[0]);
+    assert_eq!(done[0] == 0.0, ["asleep", "until"].contains(&what), "`{what}` did {} units of work", done[0]);
     samples.into_iter().map(median).collect()
 }
 

@@ -16,17 +16,14 @@ use harness::{Row, Work};
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let chart_path = args.iter().find(|arg| arg.ends_with(".svg"));
-    let mut sizes: Vec<usize> = args.iter().filter_map(|arg| arg.parse().ok()).collect();
-    if sizes.is_empty() {
-        sizes = vec![1_000, 10_000, 100_000, 1_000_000];
-    }
+    let sizes: Vec<usize> = args.iter().filter_map(|arg| arg.parse().ok()).collect();
     let names: Vec<_> = args.iter().filter(|arg| arg.chars().all(char::is_alphabetic)).collect();
     let wanted = |name: &str| names.is_empty() || names.iter().any(|arg| *arg == name);
 
     let mut rows: Vec<Row> = Vec::new();
     report::frame_header();
     for work in work::ALL.iter().filter(|work: &&Work| wanted(work.name)) {
-        for &entities in &sizes {
+        for &entities in if sizes.is_empty() { work.sizes } else { &sizes } {
             rows.push(harness::compare(work, entities));
             report::frame_row(&rows[rows.len() - 1]);
         }

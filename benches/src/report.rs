@@ -10,9 +10,11 @@ use std::{hint::black_box, time::Instant};
 
 const CROWD: usize = 100_000;
 
-pub const SECTIONS: [(&str, fn()); 7] = [
+pub const SECTIONS: [(&str, fn()); 9] = [
     ("idle", idle),
     ("depth", depth),
+    ("animate", animate),
+    ("guards", guards),
     ("memory", memory),
     ("allocations", allocations),
     ("closures", closures),
@@ -64,6 +66,19 @@ fn depth() {
     against_first("1,000 coroutines resume", &labels, &harness::time_updates(&mut apps, "depth"));
 }
 
+fn animate() {
+    let mut apps = work::animate::FORMS.map(|(_, build)| build(CROWD));
+    let labels = work::animate::FORMS.map(|(label, _)| label);
+    against_first("100,000 motions", &labels, &harness::time_updates(&mut apps, "animate"));
+}
+
+fn guards() {
+    let mut apps = [100, CROWD].map(work::guards::app);
+    let title = format!("{} guards on one entity", work::guards::PER_UPDATE);
+    let labels = ["Beside 100 others", "Beside 100,000"];
+    against_first(&title, &labels, &harness::time_updates(&mut apps, "guards"));
+}
+
 fn memory() {
     let bytes = |&(contender, fill): &Form, count: usize| {
         let mut app = contender.app();
@@ -82,7 +97,7 @@ fn memory() {
 
 fn allocations() {
     header(&["Allocations in 120 updates", "1,000 entities", "100,000 entities"]);
-    for work in work::ALL.iter().filter(|work| work.name != "churn") {
+    for work in work::ALL.iter().filter(|work| ["full", "timers", "motion", "tweens"].contains(&work.name)) {
         let [few, many] = [1_000, CROWD].map(|count| {
             let mut app = harness::build(work.forms[0], count);
             (0..600).for_each(|_| app.update());

@@ -152,6 +152,7 @@ pub fn button(label: &str, width: f32) -> impl Bundle {
             co.insert(BackgroundColor(BUTTON))?;
         }
     }
+    let light_up = Coroutine::new(light_up).clock(Clock::Real);
     (panel(width, BUTTON), Coroutines::new(light_up), children![text(label, 18.0)])
 }
 

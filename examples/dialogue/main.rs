@@ -30,11 +30,8 @@ async fn talk(co: Co, speaker: Entity, caption: Entity) -> Result {
 
 /// Types a line while the speaker nods. Space shows the rest at once.
 async fn speak(speaker: CoEntity, caption: CoEntity, line: &str) -> Result {
-    let _rest = speaker.restore_on_drop::<Transform>()?;
-    let nod = speaker.each_frame::<&mut Transform, ()>(move |mut at, _| {
-        at.rotation = Quat::from_rotation_z(0.04 * (speaker.co().elapsed().as_secs_f32() * 18.0).sin());
-        ControlFlow::Continue(())
-    });
+    let nod = speaker.animate(0.17, |at: &mut Transform| &mut at.rotation).by(Quat::from_rotation_z(0.08));
+    let nod = nod.ease(EaseFunction::SineInOut).yoyo().forever().restore();
     race((stage::typewrite(caption, line), nod, advance(caption.co()))).await;
     caption.insert(Text::new(line))
 }

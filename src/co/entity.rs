@@ -1,7 +1,8 @@
-use super::{Co, flushed, or_fail};
+use super::{access, flushed};
 use crate::{
-    CoroutineError, CoroutineHandle, Coroutines, IntoCoroutine, owner,
-    scheduler::{try_world, with_running},
+    coroutine::Co,
+    error::CoroutineError,
+    runtime::{or_fail, try_world},
 };
 use bevy_ecs::{component::Mutable, prelude::*};
 use core::any::type_name;
@@ -28,8 +29,14 @@ use core::any::type_name;
 #[derive(Clone, Copy, Debug)]
 pub struct CoEntity {
     entity: Entity,
-    /// For errors, when this stands for a resource.
-    resource: Option<fn() -> &'static str>,
+    resource: Option<&'static ResourceKind>,
+}
+
+/// For a `CoEntity` that stands for a resource, whose entity outlives it.
+#[derive(Debug)]
+struct ResourceKind {
+    name: fn() -> &'static str,
+    exists: fn(&World) -> bool,
 }
 
 impl CoEntity {
@@ -45,82 +52,82 @@ impl CoEntity {
         Co::new(self.entity)
     }
 
-    pub(crate) fn gone(self) -> CoroutineError {
+    pub(crate) fn missing(self) -> CoroutineError {
         match self.resource {
-            Some(name) => CoroutineError::NoResource(name()),
+            Some(resource) => CoroutineError::NoResource((resource.name)()),
             None => CoroutineError::NoEntity(self.entity),
         }
+    }
+
+    pub(crate) fn exists(self, world: &World) -> bool {
+        world.get_entity(self.entity).is_ok() && self.resource.is_none_or(|resource| (resource.exists)(world))
+    }
+
+    pub(crate) fn is_resource(self) -> bool {
+        self.resource.is_some()
     }
 
     /// Why the entity did not give a `C`.
     #[cold]
     pub(crate) fn lacks<C>(self, world: &World) -> CoroutineError {
-        if world.get_entity(self.entity).is_err() {
-            return self.gone();
+        if !self.exists(world) {
+            return self.missing();
         }
         CoroutineError::NoComponent { entity: self.entity, component: type_name::<C>() }
     }
 
     /// A copy of a component.
+    #[track_caller]
     pub fn get<C: Component + Clone>(self) -> Result<C> {
         self.read(C::clone)
     }
 
     /// Runs a closure with a component.
     #[inline]
+    #[track_caller]
     pub fn read<C: Component, R>(self, f: impl FnOnce(&C) -> R) -> Result<R> {
-        try_world(|world| match world.get(self.entity) {
+        access(|world| match world.get(self.entity) {
             Some(component) => Ok(f(component)),
-            None => Err(self.lacks::<C>(world).into()),
-        })?
+            None => Err(self.lacks::<C>(world)),
+        })
     }
 
     /// Runs a closure with a component, and marks that as changed.
     #[inline]
+    #[track_caller]
     pub fn with<C, R>(self, f: impl FnOnce(&mut C) -> R) -> Result<R>
     where
         C: Component<Mutability = Mutable>,
     {
-        try_world(|world| match world.get_mut::<C>(self.entity) {
+        access(|world| match world.get_mut::<C>(self.entity) {
             Some(mut component) => Ok(f(&mut component)),
-            None => Err(self.lacks::<C>(world).into()),
-        })?
+            None => Err(self.lacks::<C>(world)),
+        })
     }
 
     /// Inserts a bundle.
+    #[track_caller]
     pub fn insert(self, bundle: impl Bundle) -> Result {
         self.edit(|mut entity| _ = entity.insert(bundle))
     }
 
     /// Removes whichever of a bundle's components the entity has.
+    #[track_caller]
     pub fn remove<B: Bundle>(self) -> Result {
         self.edit(|mut entity| _ = entity.remove::<B>())
     }
 
     /// Despawns the entity. A coroutine that despawns its own runs on to its next suspension.
+    #[track_caller]
     pub fn despawn(self) -> Result {
         self.edit(|entity| entity.despawn())
     }
 
-    fn edit(self, f: impl FnOnce(EntityWorldMut)) -> Result {
-        let edited = flushed(|world| world.get_entity_mut(self.entity).map(f))?;
-        Ok(edited.map_err(|_| self.gone())?)
-    }
-
-    /// Starts a coroutine on this entity, and runs it to its first suspension.
-    ///
-    /// It outlives the coroutine that starts it, and takes that one's clock and group unless it is
-    /// given its own. If the entity is gone, the handle is `Stopped`.
     #[track_caller]
-    pub fn start<B: IntoCoroutine>(self, body: B) -> CoroutineHandle<B::Value> {
-        let mut coroutine = body.into_coroutine();
-        let starter = with_running(|core, task| core.tie(task).options());
-        let options = &mut coroutine.options;
-        options.clock = options.clock.or(starter.clock);
-        options.group = options.group.take().or(starter.group);
-        let (carrier, handle) = Coroutines::carrying(coroutine);
-        or_fail(flushed(|world| owner::start_on(world, self.entity, carrier)));
-        handle
+    fn edit(self, f: impl FnOnce(EntityWorldMut)) -> Result {
+        let edited = flushed(|world| world.get_entity_mut(self.entity).map(f).map_err(|_| self.missing()));
+        let site = core::panic::Location::caller();
+        edited.flatten().map_err(|error| super::failed_access(error, site))
     }
 }
 
@@ -128,7 +135,7 @@ impl Co {
     /// The entity that owns the coroutine.
     #[inline]
     pub fn me(self) -> CoEntity {
-        self.on(self.entity)
+        self.on(self.entity())
     }
 
     /// Any entity.
@@ -145,23 +152,28 @@ impl Co {
         let find = |world: &mut World| world.resource_entities().get(world.component_id::<R>()?);
         CoEntity {
             entity: or_fail(try_world(find)).flatten().unwrap_or(Entity::PLACEHOLDER),
-            resource: Some(type_name::<R>),
+            resource: Some(
+                const { &ResourceKind { name: type_name::<R>, exists: World::contains_resource::<R> } },
+            ),
         }
     }
 
     /// [`CoEntity::get`] on the coroutine's own entity.
+    #[track_caller]
     pub fn get<C: Component + Clone>(self) -> Result<C> {
         self.me().get()
     }
 
     /// [`CoEntity::read`] on the coroutine's own entity.
     #[inline]
+    #[track_caller]
     pub fn read<C: Component, R>(self, f: impl FnOnce(&C) -> R) -> Result<R> {
         self.me().read(f)
     }
 
     /// [`CoEntity::with`] on the coroutine's own entity.
     #[inline]
+    #[track_caller]
     pub fn with<C, R>(self, f: impl FnOnce(&mut C) -> R) -> Result<R>
     where
         C: Component<Mutability = Mutable>,
@@ -170,18 +182,14 @@ impl Co {
     }
 
     /// [`CoEntity::insert`] on the coroutine's own entity.
+    #[track_caller]
     pub fn insert(self, bundle: impl Bundle) -> Result {
         self.me().insert(bundle)
     }
 
     /// [`CoEntity::remove`] on the coroutine's own entity.
+    #[track_caller]
     pub fn remove<B: Bundle>(self) -> Result {
         self.me().remove::<B>()
-    }
-
-    /// [`CoEntity::start`] on the coroutine's own entity.
-    #[track_caller]
-    pub fn start<B: IntoCoroutine>(self, body: B) -> CoroutineHandle<B::Value> {
-        self.me().start(body)
     }
 }

@@ -1,5 +1,6 @@
 //! The two shapes that every `race` and `join` is nested from.
 
+use super::chain::Chain;
 use core::{
     ops::ControlFlow,
     pin::Pin,
@@ -14,7 +15,11 @@ pub trait Arms {
     type Outputs;
 
     /// Polls the arms that are not done, in order, up to the first that exits.
-    fn poll_arms(self: Pin<&mut Self>, cx: &mut Context<'_>) -> ControlFlow<Self::Exit, bool>;
+    fn poll_arms(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        chain: &mut Chain,
+    ) -> ControlFlow<Self::Exit, bool>;
 
     fn take_outputs(self: Pin<&mut Self>) -> Option<Self::Outputs>;
 }
@@ -40,11 +45,13 @@ impl<F: Future<Output = Output>, Output, Exit, Kept> Arms for Arm<F, Output, Exi
     type Exit = Exit;
     type Outputs = Kept;
 
-    fn poll_arms(self: Pin<&mut Self>, cx: &mut Context<'_>) -> ControlFlow<Exit, bool> {
+    fn poll_arms(self: Pin<&mut Self>, cx: &mut Context<'_>, chain: &mut Chain) -> ControlFlow<Exit, bool> {
         let mut this = self.project();
+        chain.before_arm();
         if let Some(future) = this.future.as_mut().as_pin_mut()
             && let Poll::Ready(output) = future.poll(cx)
         {
+            chain.after_arm_ends();
             this.future.set(None);
             *this.kept = Some((this.sort)(output)?);
         }
@@ -69,32 +76,18 @@ impl<A: Arms, B: Arms<Exit = A::Exit>> Arms for Both<A, B> {
     type Exit = A::Exit;
     type Outputs = (A::Outputs, B::Outputs);
 
-    fn poll_arms(self: Pin<&mut Self>, cx: &mut Context<'_>) -> ControlFlow<A::Exit, bool> {
+    fn poll_arms(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        chain: &mut Chain,
+    ) -> ControlFlow<A::Exit, bool> {
         let this = self.project();
-        ControlFlow::Continue(this.first.poll_arms(cx)? & this.rest.poll_arms(cx)?)
+        ControlFlow::Continue(this.first.poll_arms(cx, chain)? & this.rest.poll_arms(cx, chain)?)
     }
 
     fn take_outputs(self: Pin<&mut Self>) -> Option<Self::Outputs> {
         let this = self.project();
         this.first.take_outputs().zip(this.rest.take_outputs())
-    }
-}
-
-impl<A: Arms> Arms for Vec<Pin<Box<A>>> {
-    type Exit = (usize, A::Exit);
-    type Outputs = Vec<A::Outputs>;
-
-    fn poll_arms(self: Pin<&mut Self>, cx: &mut Context<'_>) -> ControlFlow<Self::Exit, bool> {
-        let mut all_done = true;
-        for (index, arm) in self.get_mut().iter_mut().enumerate() {
-            all_done &= arm.as_mut().poll_arms(cx).map_break(|exit| (index, exit))?;
-        }
-        ControlFlow::Continue(all_done)
-    }
-
-    fn take_outputs(self: Pin<&mut Self>) -> Option<Self::Outputs> {
-        let arms = self.get_mut().iter_mut();
-        arms.map(|arm| arm.as_mut().take_outputs()).collect()
     }
 }
 
@@ -105,13 +98,14 @@ pin_project! {
         #[pin]
         arms: Option<A>,
         finish: fn(ControlFlow<Exit, Outputs>) -> T,
+        is_first_poll: bool,
     }
 }
 
 impl<A, Exit, Outputs, T> Together<A, Exit, Outputs, T> {
     pub fn new(arms: A, finish: fn(ControlFlow<Exit, Outputs>) -> T) -> Self {
         let arms = Some(arms);
-        Self { arms, finish }
+        Self { arms, finish, is_first_poll: true }
     }
 }
 
@@ -123,9 +117,13 @@ impl<A: Arms<Exit = Exit, Outputs = Outputs>, Exit, Outputs, T> Future for Toget
         let Some(mut arms) = this.arms.as_mut().as_pin_mut() else {
             return Poll::Pending;
         };
-        let flow = match arms.as_mut().poll_arms(cx) {
+        let mut chain = Chain::new(core::mem::take(this.is_first_poll));
+        let flow = match arms.as_mut().poll_arms(cx, &mut chain) {
             ControlFlow::Break(exit) => Some(ControlFlow::Break(exit)),
-            ControlFlow::Continue(true) => arms.take_outputs().map(ControlFlow::Continue),
+            ControlFlow::Continue(true) => {
+                chain.after_all_end();
+                arms.take_outputs().map(ControlFlow::Continue)
+            }
             ControlFlow::Continue(false) => None,
         };
         let Some(flow) = flow else {

@@ -1,4 +1,7 @@
-use super::arm::{Arm, Both, Together, nest};
+use super::{
+    arm::{Arm, Both, Together, nest},
+    many::Many,
+};
 use bevy_ecs::error::{BevyError, Result};
 use core::{convert::Infallible, ops::ControlFlow};
 
@@ -29,12 +32,12 @@ pub fn try_join<J: TryJoinArms>(arms: J) -> J::TryJoin {
 /// [`join`] for any number of arms of one type. Gives their outputs in the same order.
 #[track_caller]
 pub fn join_all<F: IntoFuture>(arms: impl IntoIterator<Item = F>) -> impl Future<Output = Vec<F::Output>> {
-    let mut boxed = Vec::new();
+    let mut all = Vec::new();
     // Not in a closure, which would hide the caller's line from traces.
     for arm in arms {
-        boxed.push(Box::pin(Arm::new(arm.into_future(), ControlFlow::Continue)));
+        all.push(Arm::new(arm.into_future(), ControlFlow::Continue));
     }
-    Together::new(boxed, |flow: ControlFlow<(usize, Infallible), _>| {
+    Together::new(Many::new(all), |flow: ControlFlow<(usize, Infallible), _>| {
         let ControlFlow::Continue(outputs) = flow;
         outputs
     })

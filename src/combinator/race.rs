@@ -1,5 +1,9 @@
-use super::arm::{Arm, Both, Together, nest};
-use crate::{CoroutineError, scheduler::fail};
+use super::{
+    arm::{Arm, Both, Together, nest},
+    many::Many,
+};
+use crate::{error::CoroutineError, runtime::fail};
+use bevy_ecs::error::{BevyError, Result};
 use core::{convert::Infallible, future::poll_fn, ops::ControlFlow, panic::Location, pin::Pin, task::Poll};
 
 /// Which arm won a [`race`], and with what. A `match` may leave out the arms that a race lacks.
@@ -67,6 +71,26 @@ pub trait RaceArms {
     fn race(self) -> Self::Race;
 }
 
+/// [`race`] for arms that each give a `Result`. The winner's `Err` is given as the race's own.
+#[track_caller]
+pub fn try_race<R: TryRaceArms>(arms: R) -> R::TryRace {
+    arms.try_race()
+}
+
+/// A tuple of two to four futures or handles that each give a `Result`, for [`try_race`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be given to `try_race`",
+    note = "pass one tuple of two to four futures that each give a `Result`, or use `race`"
+)]
+pub trait TryRaceArms {
+    /// The future of the race, which gives Bevy's `Result` of a [`Won`].
+    type TryRace: Future;
+
+    /// Makes that future.
+    #[track_caller]
+    fn try_race(self) -> Self::TryRace;
+}
+
 fn winner<T, Outputs>(flow: ControlFlow<T, Outputs>) -> T {
     let ControlFlow::Break(winner) = flow else {
         unreachable!("a race ends with its first arm");
@@ -75,7 +99,10 @@ fn winner<T, Outputs>(flow: ControlFlow<T, Outputs>) -> T {
 }
 
 macro_rules! impl_race {
-    ($won:ty, $outputs:ty: $($T:ident $t:ident)+) => {
+    ($outputs:ty: $($T:ident $t:ident $V:ident $E:ident)+) => {
+        impl_race!(Won<$($T::Output),+>, Result<Won<$($V),+>>, $outputs: $($T $t $V $E)+);
+    };
+    ($won:ty, $tried:ty, $outputs:ty: $($T:ident $t:ident $V:ident $E:ident)+) => {
         impl<$($T: IntoFuture),+> RaceArms for ($($T,)+) {
             type Race = Together<
                 nest!(@type $(Arm<$T::IntoFuture, $T::Output, $won, ()>),+),
@@ -90,12 +117,25 @@ macro_rules! impl_race {
                 Together::new(nest!($($t),+), winner)
             }
         }
+
+        impl<$($T: IntoFuture<Output = Result<$V, $E>>, $V, $E: Into<BevyError>),+> TryRaceArms for ($($T,)+) {
+            type TryRace =
+                Together<nest!(@type $(Arm<$T::IntoFuture, $T::Output, $tried, ()>),+), $tried, $outputs, $tried>;
+
+            fn try_race(self) -> Self::TryRace {
+                let ($($t,)+) = self;
+                $(let $t = Arm::new($t.into_future(), |output: $T::Output| {
+                    ControlFlow::Break(output.map(Won::$T).map_err(Into::into))
+                });)+
+                Together::new(nest!($($t),+), winner)
+            }
+        }
     };
 }
 
-impl_race!(Won<A::Output, B::Output>, ((), ()): A a B b);
-impl_race!(Won<A::Output, B::Output, C::Output>, ((), ((), ())): A a B b C c);
-impl_race!(Won<A::Output, B::Output, C::Output, D::Output>, ((), ((), ((), ()))): A a B b C c D d);
+impl_race!(((), ()): A a VA EA B b VB EB);
+impl_race!(((), ((), ())): A a VA EA B b VB EB C c VC EC);
+impl_race!(((), ((), ((), ()))): A a VA EA B b VB EB C c VC EC D d VD ED);
 
 /// [`race`] for any number of arms of one type. Gives the winner's index and output.
 ///
@@ -105,12 +145,12 @@ pub fn race_all<F: IntoFuture>(
     arms: impl IntoIterator<Item = F>,
 ) -> impl Future<Output = (usize, F::Output)> {
     let site = Location::caller();
-    let mut boxed = Vec::new();
+    let mut all = Vec::new();
     for arm in arms {
-        boxed.push(Box::pin(Arm::new(arm.into_future(), ControlFlow::<_, ()>::Break)));
+        all.push(Arm::new(arm.into_future(), ControlFlow::<_, ()>::Break));
     }
-    let is_empty = boxed.is_empty();
-    let mut race = Together::new(boxed, winner);
+    let is_empty = all.is_empty();
+    let mut race = Together::new(Many::new(all), winner);
     poll_fn(move |cx| {
         if is_empty {
             fail(CoroutineError::EmptyRace(site));

@@ -1,12 +1,24 @@
 use super::arm::{Arm, Both, Together};
-use crate::{Co, CoroutineError, Sleep, scheduler::Purpose};
-use core::{ops::ControlFlow, panic::Location};
+use crate::{
+    coroutine::Co,
+    error::CoroutineError,
+    runtime::{HORIZON, try_current},
+    time::nanos,
+    wait::Timer,
+};
+use core::{
+    ops::ControlFlow,
+    panic::Location,
+    pin::Pin,
+    task::{Context, Poll},
+};
 
 impl Co {
     /// Waits for a future or handle, but no longer than `seconds` on this coroutine's clock.
     ///
     /// If the deadline comes first, the future is dropped and the error is
-    /// [`TimedOut`](CoroutineError::TimedOut). If both come in one pass, the future wins.
+    /// [`TimedOut`](CoroutineError::TimedOut). If both come in one pass, the future wins, but no
+    /// tick of a ticker comes that lies beyond the deadline.
     ///
     /// ```
     /// # use {bevy_ecs::prelude::*, bevy_yield::prelude::*, core::time::Duration};
@@ -28,11 +40,40 @@ impl Co {
         seconds: impl Into<f64>,
         future: F,
     ) -> impl Future<Output = Result<F::Output, CoroutineError>> {
-        let deadline = Sleep::seconds(seconds.into(), Purpose::Timeout, Location::caller());
+        let (seconds, site) = (seconds.into(), Location::caller());
+        let deadline = Timer::Timeout(seconds.into()).at(site);
+        let future =
+            Limited { future: future.into_future(), nanos: nanos(seconds, site).unwrap_or(0), horizon: None };
         let arms = Both {
-            first: Arm::new(future.into_future(), |output| ControlFlow::<_, ()>::Break(Some(output))),
+            first: Arm::new(future, |output| ControlFlow::<_, ()>::Break(Some(output))),
             rest: Arm::new(deadline, |()| ControlFlow::<_, ()>::Break(None)),
         };
         Together::new(arms, |flow| flow.break_value().flatten().ok_or(CoroutineError::TimedOut))
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// Tells the waits inside a future of the timeout's deadline.
+    struct Limited<F> {
+        #[pin]
+        future: F,
+        nanos: u64,
+        horizon: Option<u128>,
+    }
+}
+
+impl<F: Future> Future for Limited<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        if this.horizon.is_none() {
+            *this.horizon = try_current(|current| current.start_time() + u128::from(*this.nanos));
+        }
+        let outer = HORIZON.get();
+        HORIZON.set(outer.min(this.horizon.unwrap_or(outer)));
+        let polled = this.future.poll(cx);
+        HORIZON.set(outer);
+        polled
     }
 }

@@ -1,5 +1,8 @@
 use super::CoroutineHandle;
-use crate::scheduler::{Age, Cleanup, Task, try_session};
+use crate::{
+    runtime::{run_guard_cleanup, try_current},
+    task::{Age, Cleanup, Task},
+};
 use core::{fmt, ops::Deref};
 use std::sync::Arc;
 
@@ -26,13 +29,15 @@ impl<T> CoroutineHandle<T> {
     /// Pauses the coroutine while the guard lives. Holds are counted, so two stuns can overlap.
     pub fn hold(&self) -> Hold {
         if let Some(task) = self.task() {
-            task.add_holds(1);
+            task.change_rate(|control| control.holds += 1);
         }
         Hold(self.task.clone())
     }
 }
 
 /// Stops a coroutine when it is dropped. From [`CoroutineHandle::stop_on_drop`].
+///
+/// Awaiting it gives what awaiting the handle would, and stops the coroutine if the wait is dropped.
 #[must_use = "the coroutine is stopped as soon as this guard is dropped"]
 #[derive(Debug)]
 pub struct StopOnDrop<T = ()>(CoroutineHandle<T>, Age);
@@ -49,7 +54,9 @@ impl<T> Drop for StopOnDrop<T> {
     fn drop(&mut self) {
         self.0.stop();
         if let Some(task) = self.0.task().filter(|task| !task.has_ended()) {
-            try_session(|session| Cleanup::ending(task.clone(), self.1).run_for_guard(&session.hub));
+            try_current(|current| {
+                run_guard_cleanup(Cleanup::ending(task.clone(), self.1), current.runtime.hub())
+            });
         }
     }
 }
@@ -61,7 +68,7 @@ pub struct Hold(Option<Arc<Task>>);
 impl Drop for Hold {
     fn drop(&mut self) {
         if let Some(task) = &self.0 {
-            task.add_holds(-1);
+            task.change_rate(|control| control.holds -= 1);
         }
     }
 }

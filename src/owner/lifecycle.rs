@@ -1,170 +1,199 @@
-//! Keeping the component and the scheduler in step as entities come, go and are disabled.
+//! Keeping the component and the runtime in step as entities and coroutines come and go.
 
-use super::{Coroutines, Entry};
+use super::{Coroutines, guards, is_disabled, namesakes::Namesakes};
 use crate::{
-    CoroutineError, CoroutineStatus,
-    scheduler::{Begin, Flags, Scheduler, Session, Task, enter, report},
+    coroutine::{Coroutine, CoroutineStatus, Overlap},
+    error::CoroutineError,
+    handle::CoroutineHandle,
+    runtime::{Begin, Runtime, enter, report},
+    task::{Flags, Pauses, Phase, Task},
 };
-use bevy_app::App;
-use bevy_ecs::{entity_disabling::Disabled, lifecycle::HookContext, prelude::*, world::DeferredWorld};
+use bevy_ecs::{lifecycle::HookContext, prelude::*, world::DeferredWorld};
 use core::mem;
 use smallvec::SmallVec;
 use std::sync::Arc;
-
-/// Up to this many coroutines on one entity are searched one by one.
-pub(crate) const FEW: usize = 8;
 
 /// On an entity that exists only to hold coroutines that were started with no owner.
 #[derive(Component)]
 #[component(clone_behavior = Ignore)]
 struct Unowned;
 
+/// Those with no owner count as one entity. This is made when one of them first looks for a namesake.
+#[derive(Resource)]
+struct UnownedNamesakes(Namesakes);
+
+/// Takes a task to its owner, and stops it if it never gets there.
+pub(crate) struct Carrier(pub Arc<Task>);
+
+impl Carrier {
+    pub fn new<T>(coroutine: Coroutine<T>) -> (Self, CoroutineHandle<T>) {
+        let task = Task::new(coroutine);
+        (Self(task.clone()), CoroutineHandle::new(task))
+    }
+}
+
+impl Drop for Carrier {
+    fn drop(&mut self) {
+        self.0.cancel(CoroutineStatus::Stopped);
+    }
+}
+
 pub(super) fn on_insert(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    if world.get::<Coroutines>(entity).is_some_and(|component| component.entity() == Some(entity)) {
+        return;
+    }
     world.commands().queue(move |world: &mut World| {
-        start_or_report(world, entity, |session| attach(session, entity, Begin::Now));
+        if let Err(error) = enter(world, |runtime, world| attach(runtime, world, entity, Begin::Now)) {
+            let tasks = world.get::<Coroutines>(entity).map(|component| component.tasks.to_vec());
+            tasks.into_iter().for_each(|tasks| refuse(world, &tasks, error.clone()));
+        }
     });
 }
 
 pub(super) fn on_discard(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
-    let Some(mut component) = world.get_mut::<Coroutines>(entity) else {
-        return;
-    };
+    let Some(mut component) = world.get_mut::<Coroutines>(entity) else { return };
     let mut gone = mem::take(component.bypass_change_detection());
-    // Dropping it stops whatever it still holds, and with a link says that it was assigned over.
-    let unlink = move |gone: &mut Coroutines| {
-        gone.link.take_if(|(_, owner)| *owner == entity && gone.entries.is_empty());
-    };
-    if gone.entries.is_empty() {
-        return unlink(&mut gone);
+    gone.link = None;
+    if gone.tasks.is_empty() {
+        return;
     }
+    // If this never runs, dropping the component stops them.
     world.commands().queue(move |world: &mut World| {
-        _ = enter(world, |session| {
-            gone.entries.retain(|entry| !session.evict(entry));
-            session.settle();
+        _ = enter(world, |runtime, world| {
+            // Unlike a stop, this lets one that is executing finish with a value.
+            gone.tasks.retain(|task| !runtime.doom_if_started(task));
+            drop(gone);
+            runtime.settle(world);
         });
-        unlink(&mut gone);
     });
 }
 
-fn start_or_report(world: &mut World, entity: Entity, start: impl FnOnce(&Session)) {
-    if let Err(error) = enter(world, start)
-        && let Some(component) = world.get::<Coroutines>(entity)
+fn refuse(world: &World, tasks: &[Arc<Task>], why: CoroutineError) {
+    tasks.iter().for_each(|task| task.cancel(CoroutineStatus::Failed));
+    report(world, why.into());
+}
+
+/// For a component that was assigned to, which runs no hooks.
+pub(super) fn attach_later(world: &mut World, entity: Entity) {
+    if let Ok(runtime) = Runtime::of(world) {
+        attach(&runtime, world, entity, Begin::NextPass);
+    }
+}
+
+/// Links a new component to the runtime, and starts what it came with.
+fn attach(runtime: &Runtime, world: &mut World, entity: Entity, begin: Begin) {
+    let Some(mut component) = world.get_mut::<Coroutines>(entity) else { return };
+    let component = component.bypass_change_detection();
+    match &component.link {
+        Some((hub, owner)) if *owner == entity && Arc::ptr_eq(hub, runtime.hub()) => return,
+        // It was taken out of another entity through `&mut`, and coroutines do not move.
+        Some(_) => *component = Coroutines::default(),
+        None => {}
+    }
+    component.link = Some((runtime.hub().clone(), entity));
+    for task in component.tasks.iter().cloned().collect::<SmallVec<[_; 2]>>() {
+        start(runtime, world, &task, entity, begin);
+    }
+}
+
+/// Starts a coroutine on an entity, which is given a component if it has none.
+pub(crate) fn start_on(world: &mut World, entity: Entity, carrier: Carrier) {
+    let task = &carrier.0;
+    let entered = enter(world, |runtime, world| {
+        attach(runtime, world, entity, Begin::Now);
+        if give_to(runtime, world, task, entity) {
+            start(runtime, world, task, entity, Begin::Now);
+        }
+    });
+    entered.unwrap_or_else(|error| refuse(world, core::slice::from_ref(task), error));
+}
+
+#[inline(never)]
+fn give_to(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entity) -> bool {
+    let Ok(mut owner) = world.get_entity_mut(entity) else { return false };
+    match owner.get_mut::<Coroutines>() {
+        Some(mut component) => component.bypass_change_detection().push(task.clone()),
+        None => _ = owner.insert(linked(runtime, task, entity)),
+    }
+    true
+}
+
+fn linked(runtime: &Runtime, task: &Arc<Task>, entity: Entity) -> Coroutines {
+    Coroutines { tasks: [task.clone()].into(), link: Some((runtime.hub().clone(), entity)), rare: None }
+}
+
+pub(super) fn start_unowned(world: &mut World, carrier: Carrier) {
+    match Runtime::of(world).map(|_| world.spawn(Unowned).id()) {
+        Ok(entity) => start_on(world, entity, carrier),
+        Err(error) => refuse(world, core::slice::from_ref(&carrier.0), error),
+    }
+}
+
+/// For a task that a component was given without the world.
+pub(super) fn start_later(world: &mut World, task: &Arc<Task>, entity: Entity) {
+    if let Ok(runtime) = Runtime::of(world) {
+        start(&runtime, world, task, entity, Begin::NextPass);
+    }
+}
+
+/// Starts a task that is in the entity's component.
+fn start(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entity, begin: Begin) {
+    if !(prepare(runtime, world, task, entity) && runtime.start(world, task, entity, begin)) {
+        task.cancel(CoroutineStatus::Stopped);
+        // One of the entity's coroutines may be cleaning up, and then that one despawns it.
+        forget(world, task, entity, runtime.is_ending_on(entity));
+    }
+}
+
+/// Applies what the entity and the options ask of a task. Gives whether it is to start.
+#[inline(never)]
+fn prepare(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entity) -> bool {
+    let Ok(owner) = world.get_entity(entity) else { return false };
+    let is_unowned = owner.contains::<Unowned>();
+    let options = task.with(|state| {
+        state.flags.set(Flags::UNOWNED, is_unowned);
+        let options = state.control.as_mut().map(|it| (it.start.overlap, mem::take(&mut it.start.hooks)));
+        (state.phase == Phase::Unstarted).then(|| options.unwrap_or_default())
+    });
+    let Some((overlap, hooks)) = options else { return false };
+    if is_disabled(world, owner) {
+        task.set_pause(Pauses::DISABLED, true);
+    }
+    guards::dials_on(world, entity).iter().for_each(|dial| task.follow(dial));
+    hooks.into_iter().for_each(|hook| hook(world, task));
+
+    if is_unowned && overlap != Overlap::Allow && !world.contains_resource::<UnownedNamesakes>() {
+        let mut unowned = runtime.tasks();
+        unowned.retain(|task| task.with(|state| state.flags.contains(Flags::UNOWNED)));
+        world.insert_resource(UnownedNamesakes(Namesakes::of(&unowned)));
+    }
+    if is_unowned && let Some(mut unowned) = world.get_resource_mut::<UnownedNamesakes>() {
+        unowned.0.add(task);
+        return unowned.0.admit(task, overlap);
+    }
+    let admit =
+        |mut component: Mut<Coroutines>| component.bypass_change_detection().namesakes().admit(task, overlap);
+    overlap == Overlap::Allow || world.get_mut(entity).is_some_and(admit)
+}
+
+pub(crate) fn after_end(world: &mut World, task: &Arc<Task>, is_another_ending: bool) {
+    forget(world, task, task.entity(), is_another_ending);
+}
+
+/// Takes a task that has ended off its entity, and despawns that if it only existed for its coroutines.
+fn forget(world: &mut World, task: &Task, entity: Entity, is_another_ending: bool) {
+    if task.with(|state| state.flags.contains(Flags::UNOWNED))
+        && let Some(mut unowned) = world.get_resource_mut::<UnownedNamesakes>()
     {
-        component.cancel_all(CoroutineStatus::Failed);
-        report(world, error.into());
+        unowned.0.note_end(task);
     }
-}
-
-/// Links a new component to the scheduler, and starts what it came with.
-pub(crate) fn attach(session: &Session, entity: Entity, begin: Begin) {
-    let mut tasks = SmallVec::<[Arc<Task>; 1]>::new();
-    let adopted = session.world(|world| {
-        let mut owner = world.get_entity_mut(entity).ok()?;
-        let may_be_bare = !owner.contains::<Unowned>() && !owner.contains::<Disabled>();
-        let mut component = owner.get_mut::<Coroutines>()?;
+    let Ok(mut owner) = world.get_entity_mut(entity) else { return };
+    let is_empty = owner.get_mut::<Coroutines>().is_none_or(|mut component| {
         let component = component.bypass_change_detection();
-        match &component.link {
-            Some((hub, owner)) if *owner == entity && Arc::ptr_eq(hub, &session.hub) => return None,
-            // It was taken out of another entity through `&mut`, and coroutines do not move.
-            Some(_) => *component = Coroutines::default(),
-            None => {}
-        }
-        component.link = Some((session.hub.clone(), entity));
-        if may_be_bare
-            && let [Entry::Task(only)] = &mut *component.entries
-            && let Some((bare, adopted)) = session.adopt_bare(only, entity)
-        {
-            component.entries[0] = Entry::Bare(bare);
-            return Some(adopted);
-        }
-        tasks.extend(component.tasks().cloned());
-        None
+        component.note_end(task);
+        component.tasks.is_empty()
     });
-    match adopted {
-        Some(adopted) => session.launch(adopted, &[], begin),
-        None => tasks.into_iter().for_each(|task| session.start(task, entity, begin)),
-    }
-}
-
-/// Starts the one coroutine of `carrier` on an entity, or drops and so stops it if there is none.
-pub(crate) fn start_on(world: &mut World, entity: Entity, mut carrier: Coroutines) {
-    let Ok(mut owner) = world.get_entity_mut(entity) else {
-        return;
-    };
-    let Some(mut component) = owner.get_mut::<Coroutines>() else {
-        owner.insert(carrier);
-        return;
-    };
-    let Some(Entry::Task(task)) = carrier.entries.pop() else {
-        return;
-    };
-    let is_attached = component.link.is_some();
-    component.bypass_change_detection().push(task.clone());
-    start_or_report(world, entity, |session| match is_attached {
-        true => session.start(task, entity, Begin::Now),
-        false => attach(session, entity, Begin::Now),
-    });
-}
-
-pub(crate) fn start_unowned(world: &mut World, carrier: Coroutines) {
-    if world.contains_resource::<Scheduler>() {
-        world.spawn((Unowned, carrier));
-    } else {
-        carrier.cancel_all(CoroutineStatus::Failed);
-        report(world, CoroutineError::NoPlugin.into());
-    }
-}
-
-pub(crate) struct Owner {
-    pub is_user_entity: bool,
-    pub is_disabled: bool,
-    pub tasks: usize,
-}
-
-pub(crate) fn describe(world: &World, entity: Entity) -> Option<Owner> {
-    let entity = world.get_entity(entity).ok()?;
-    Some(Owner {
-        tasks: entity.get::<Coroutines>()?.entries.len(),
-        is_user_entity: !entity.contains::<Unowned>(),
-        is_disabled: entity.contains::<Disabled>(),
-    })
-}
-
-pub(crate) fn first_few(world: &World, entity: Entity) -> Vec<Arc<Task>> {
-    let tasks = world.get::<Coroutines>(entity).into_iter();
-    tasks.flat_map(|all| &all.entries).take(FEW).filter_map(Entry::task).cloned().collect()
-}
-
-/// Forgets an entity's ended coroutines, and despawns it if it only existed for them.
-pub(crate) fn tidy(world: &mut World, entity: Entity) {
-    let Ok(mut owner) = world.get_entity_mut(entity) else {
-        return;
-    };
-    if let Some(mut component) = owner.get_mut::<Coroutines>() {
-        let Coroutines { entries, link, .. } = component.bypass_change_detection();
-        let hub = link.as_ref().map(|(hub, _)| &**hub);
-        while entries.last().is_some_and(|entry| entry.has_ended(hub)) {
-            entries.pop();
-        }
-        if entries.len() <= FEW {
-            entries.retain(|entry| !entry.has_ended(hub));
-        }
-        if !entries.is_empty() {
-            return;
-        }
-    }
-    if owner.contains::<Unowned>() {
+    if is_empty && !is_another_ending && owner.contains::<Unowned>() {
         owner.despawn();
     }
-}
-
-pub(crate) fn follow_disabled(app: &mut App) {
-    type Owners<'w, 's> = Query<'w, 's, &'static mut Coroutines, Allow<Disabled>>;
-    fn set(mut owners: Owners, entity: Entity, is_disabled: bool) {
-        if let Ok(mut coroutines) = owners.get_mut(entity) {
-            coroutines.bypass_change_detection().set_on_all(Flags::PAUSED_BY_DISABLED, is_disabled);
-        }
-    }
-    app.add_observer(|add: On<Add<Disabled>>, owners: Owners| set(owners, add.entity, true))
-        .add_observer(|gone: On<Remove<Disabled>>, owners: Owners| set(owners, gone.entity, false));
 }

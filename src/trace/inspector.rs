@@ -1,6 +1,4 @@
 use super::{CoroutineTraces, WorldTraces};
-use crate::{CoroutineSystems, RunLastCoroutines};
-use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_reflect::Reflect;
 
@@ -17,13 +15,7 @@ pub struct CoroutineInspector {
     pub traces: CoroutineTraces,
 }
 
-pub(crate) fn add_inspector(app: &mut App) {
-    app.register_type::<CoroutineInspector>()
-        .init_resource::<CoroutineInspector>()
-        .add_systems(RunLastCoroutines, refresh.after(CoroutineSystems::Last));
-}
-
-fn refresh(world: &mut World) {
+pub(crate) fn refresh_inspector(world: &mut World) {
     let inspector = world.get_resource::<CoroutineInspector>();
     if inspector.is_some_and(|inspector| inspector.enabled) {
         world.resource_mut::<CoroutineInspector>().traces = world.coroutine_traces();

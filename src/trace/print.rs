@@ -1,5 +1,5 @@
 use super::{BodyTrace, CoroutineTrace, CoroutineTraces, Remaining, WaitTrace};
-use crate::Clock;
+use crate::coroutine::Clock;
 use core::fmt::{Display, Formatter, Result};
 
 impl Display for CoroutineTraces {

@@ -1,13 +1,14 @@
-use super::condition::each_frame_until;
-use crate::{
-    Co, CoroutineError,
-    scheduler::{Purpose, try_world},
-};
+use super::look::each_frame_until;
+use crate::{coroutine::Co, error::CoroutineError, runtime::try_world};
 use bevy_asset::{
     Asset, AssetPath, AssetServer, Assets, Handle, LoadState, RecursiveDependencyLoadState, UntypedAssetId,
 };
 use bevy_ecs::prelude::*;
-use core::{any::type_name, panic::Location};
+use bevy_platform::collections::{HashMap, HashSet};
+use core::{
+    any::{TypeId, type_name},
+    panic::Location,
+};
 
 /// How far a set of assets has come. From [`Co::load_progress`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,7 +16,7 @@ use core::{any::type_name, panic::Location};
 pub struct LoadProgress {
     /// How many are loaded, with all that they depend on.
     pub loaded: usize,
-    /// How many have failed, or were never given to the asset server.
+    /// How many have failed, or are neither there nor being loaded.
     pub failed: usize,
     /// How many there are.
     pub total: usize,
@@ -55,7 +56,7 @@ impl Co {
         let started = try_world(|world| start_loading::<A>(world, path)).flatten();
         async move {
             let handle = started?;
-            each_frame_until(Purpose::Asset, site, |world| has_arrived(world, &handle)).await?;
+            each_frame_until(site, || "an asset".into(), |world| has_arrived(world, &handle)).await?;
             Ok(handle)
         }
     }
@@ -66,20 +67,20 @@ impl Co {
     pub fn loaded<A: Asset>(self, handle: &Handle<A>) -> impl Future<Output = Result> + Send + use<A> {
         let handle = handle.clone();
         let test = move |world: &mut World| has_arrived(world, &handle);
-        each_frame_until(Purpose::Asset, Location::caller(), test)
+        each_frame_until(Location::caller(), || "an asset".into(), test)
     }
 
-    /// How far the asset server has come with a set of handles or ids, typed or not.
+    /// How far a set of handles or ids has come, typed or not. An asset that was made in code is loaded.
     pub fn load_progress(
         self,
         assets: impl IntoIterator<Item: Into<UntypedAssetId>>,
     ) -> Result<LoadProgress> {
         try_world(|world| {
-            let server = server(world)?;
+            server(world)?;
             let mut progress = LoadProgress::default();
             for id in assets {
                 progress.total += 1;
-                match is_loaded(server, id.into()) {
+                match is_loaded(world, id.into()) {
                     Ok(is_loaded) => progress.loaded += usize::from(is_loaded),
                     Err(_) => progress.failed += 1,
                 }
@@ -107,21 +108,58 @@ fn start_loading<A: Asset>(world: &World, path: AssetPath<'static>) -> Result<Ha
     }
 }
 
-fn has_arrived<A: Asset>(world: &World, handle: &Handle<A>) -> Result<Option<()>> {
-    let server = server(world)?;
-    let is_there = || (world.get_resource::<Assets<A>>()).is_some_and(|all| all.contains(handle));
-    let is_made_in_code = !server.is_managed(handle) && is_there();
-    Ok((is_made_in_code || is_loaded(server, handle.into())?).then_some(()))
+/// Gives an asset's dependencies, if it is there.
+type Lookup = fn(&World, UntypedAssetId) -> Option<Vec<UntypedAssetId>>;
+
+/// Bevy cannot look an asset up without its type, so the types that have been waited for are kept.
+#[derive(Resource, Default)]
+struct Lookups(HashMap<TypeId, Lookup>);
+
+fn has_arrived<A: Asset>(world: &mut World, handle: &Handle<A>) -> Result<Option<()>> {
+    world.get_resource_or_init::<Lookups>().0.entry(TypeId::of::<A>()).or_insert(|world, id| {
+        let mut dependencies = Vec::new();
+        let asset = world.get_resource::<Assets<A>>()?.get(id.try_typed().ok()?)?;
+        asset.visit_dependencies(&mut |dependency| dependencies.push(dependency));
+        Some(dependencies)
+    });
+    Ok(is_loaded(world, handle.into())?.then_some(()))
 }
 
-fn is_loaded(server: &AssetServer, id: UntypedAssetId) -> Result<bool, CoroutineError> {
-    match server.get_load_states(id) {
-        Some((LoadState::Failed(error), ..) | (.., RecursiveDependencyLoadState::Failed(error))) => {
-            Err(CoroutineError::Asset(error.to_string()))
-        }
-        None | Some((LoadState::NotLoaded, ..)) => {
-            Err(CoroutineError::Asset(format!("{id} is not being loaded")))
-        }
-        Some((own, _, dependencies)) => Ok(own.is_loaded() && dependencies.is_loaded()),
+/// The server's word stands, but for two cases in which it says "loading" for ever: a dependency that
+/// was made in code, and a file that has been asked for a label which it lacks.
+fn is_loaded(world: &World, root: UntypedAssetId) -> Result<bool, CoroutineError> {
+    let server = server(world)?;
+    let (mut to_visit, mut seen) = (vec![root], HashSet::new());
+    let (mut is_unexplained, mut is_explained) = (false, false);
+    while let Some(id) = to_visit.pop() {
+        let lookup = world.get_resource::<Lookups>().and_then(|all| all.0.get(&id.type_id()));
+        let found = lookup.map(|lookup| lookup(world, id));
+        let missing = || CoroutineError::Asset(format!("{id} is neither there nor being loaded"));
+        let dependencies = match (server.get_load_states(id), found) {
+            (Some((LoadState::Failed(error), ..) | (.., RecursiveDependencyLoadState::Failed(error))), _) => {
+                return Err(CoroutineError::Asset(error.to_string()));
+            }
+            (None | Some((LoadState::NotLoaded | LoadState::Loaded, ..)), Some(None)) => {
+                return Err(missing());
+            }
+            (Some((LoadState::Loaded, _, RecursiveDependencyLoadState::Loaded)), _) => continue,
+            (Some((LoadState::Loaded, ..)), Some(Some(dependencies))) => {
+                is_unexplained = true;
+                dependencies
+            }
+            (_, Some(Some(dependencies))) => {
+                is_explained = true;
+                dependencies
+            }
+            // Only `Assets` hands out such an id without the server knowing.
+            (None, None) if matches!(id, UntypedAssetId::Index { .. }) || id != root => {
+                is_explained = true;
+                continue;
+            }
+            (None | Some((LoadState::NotLoaded, ..)), None) => return Err(missing()),
+            (Some(_), _) => return Ok(false),
+        };
+        to_visit.extend(dependencies.into_iter().filter(|&dependency| seen.insert(dependency)));
     }
+    Ok(is_explained || !is_unexplained)
 }

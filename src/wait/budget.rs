@@ -1,11 +1,11 @@
-use super::Sleep;
 use crate::{
-    Co,
+    coroutine::Co,
     error::Site,
-    scheduler::{Purpose, pace, with_running},
+    runtime::{Until, Wait, WaitContext, Waiting, with_current},
+    time::Axis,
 };
 use bevy_platform::time::Instant;
-use core::{future::poll_fn, panic::Location, time::Duration};
+use core::{ops::ControlFlow, panic::Location, time::Duration};
 
 impl Co {
     /// Makes a budget, to spread long work over frames with this much wall time in each.
@@ -39,14 +39,17 @@ pub struct Budget {
 
 #[derive(Debug)]
 struct Slice {
-    frame: u64,
+    frame: u128,
     began: Instant,
 }
 
 impl Slice {
     #[track_caller]
     fn begin() -> Self {
-        Self { frame: with_running(|core, task| core.frame(task)), began: Instant::now() }
+        Self {
+            frame: with_current(|current| current.clock(|clock| clock.read(Axis::Frames))),
+            began: Instant::now(),
+        }
     }
 }
 
@@ -62,12 +65,28 @@ impl Budget {
         if now.frame != self.slice.frame {
             self.slice = now;
         }
-        if self.slice.began.elapsed() >= self.per_frame {
-            Sleep::next_frame(Purpose::Budget, site).await;
+        let is_spent = self.slice.began.elapsed() >= self.per_frame;
+        // Waits that do not suspend are limited, but a short slice ends the pass soon enough by itself.
+        if is_spent || self.per_frame > Duration::from_secs(1) {
+            Waiting::at(site, NextSlice { is_spent }).await;
+        }
+        if is_spent {
             self.slice = Slice::begin();
-        } else if self.per_frame > Duration::from_secs(1) {
-            // A shorter slice ends the pass soon enough by itself.
-            poll_fn(|cx| pace(cx, site)).await;
+        }
+    }
+}
+
+struct NextSlice {
+    is_spent: bool,
+}
+
+impl Wait for NextSlice {
+    type Output = ();
+
+    fn check(&mut self, cx: &mut WaitContext) -> ControlFlow<(), Until> {
+        match self.is_spent && !cx.has_waited() {
+            true => ControlFlow::Continue(Until::next_look().described(|| "the next frame's budget".into())),
+            false => ControlFlow::Break(()),
         }
     }
 }

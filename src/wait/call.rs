@@ -1,9 +1,10 @@
 use crate::{
-    Co, CoroutineError,
-    coroutine::body::{Body, Outcome},
-    scheduler::{CallKey, fail, pace},
+    coroutine::{Body, BodyKind, Co, Outcome},
+    runtime::{PushedCall, with_current},
 };
+use bevy_ecs::error::Result;
 use core::{
+    any::Any,
     fmt,
     marker::PhantomData,
     pin::Pin,
@@ -16,6 +17,9 @@ impl Co {
     /// Like awaiting `body(co)` directly, this costs no frame on the way in or out. It also shows in
     /// traces and errors, allows recursion up to 65,536 deep, and does not poll the callers while
     /// they wait.
+    ///
+    /// On the `Co` of another entity, a body that ends in [`despawn`](Self::despawn) gives `()` or
+    /// `Ok(())`, and its caller goes on.
     ///
     /// ```
     /// # use {bevy_yield::prelude::*, core::time::Duration};
@@ -41,7 +45,7 @@ impl Co {
         F: FnOnce(Co) -> Fut + Send + 'static,
         Fut: Future<Output: Send> + Send + 'static,
     {
-        Call::new(self, Body::called(body))
+        Call::new(self, Body::called(body), BodyKind::of::<Fut>())
     }
 }
 
@@ -49,37 +53,23 @@ impl Co {
 #[must_use = "a call does nothing unless it is awaited"]
 pub struct Call<T> {
     co: Co,
-    stage: Stage,
+    unpushed: Option<(Body, &'static BodyKind)>,
+    pushed: Option<PushedCall>,
     output: PhantomData<fn() -> T>,
 }
 
-enum Stage {
-    Unpushed(Body),
-    Pushed(CallKey),
-    Over,
-}
-
 impl<T> Call<T> {
-    pub(crate) fn new(co: Co, body: Body) -> Self {
-        Self { co, stage: Stage::Unpushed(body), output: PhantomData }
+    pub(crate) fn new(co: Co, body: Body, kind: &'static BodyKind) -> Self {
+        Self { co, unpushed: Some((body, kind)), pushed: None, output: PhantomData }
     }
 
-    pub(crate) fn poll_outcome(&mut self, cx: &Context<'_>) -> Poll<Outcome> {
-        if let Stage::Unpushed(body) = &mut self.stage {
-            let site = body.bind(self.co);
-            ready!(pace(cx, site));
-            if let Stage::Unpushed(body) = core::mem::replace(&mut self.stage, Stage::Over) {
-                match CallKey::push(body, site) {
-                    Ok(key) => self.stage = Stage::Pushed(key),
-                    Err(_) => fail(CoroutineError::TooDeep(site)),
-                }
-            }
+    /// Gives no outcome if the body was cut short by the despawn of its entity.
+    pub(crate) fn poll_outcome(&mut self, cx: &Context<'_>) -> Poll<Option<Outcome>> {
+        if self.unpushed.is_some() {
+            self.pushed = PushedCall::push(&mut self.unpushed, self.co, cx.waker());
         }
-        let Stage::Pushed(key) = &self.stage else {
-            return Poll::Pending;
-        };
-        let outcome = ready!(key.poll(cx));
-        self.stage = Stage::Over;
+        let outcome = ready!(self.pushed.as_ref().map_or(Poll::Pending, |call| call.poll(cx.waker())));
+        self.pushed = None;
         Poll::Ready(outcome)
     }
 }
@@ -88,12 +78,22 @@ impl<T: 'static> Future for Call<T> {
     type Output = T;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        let output = ready!(self.poll_outcome(cx)).ok();
-        match output.and_then(|output| output.downcast().ok()) {
-            Some(output) => Poll::Ready(*output),
-            None => unreachable!("a called body's outcome is its output"),
+        let output = match ready!(self.poll_outcome(cx)) {
+            Some(outcome) => outcome.ok().and_then(|output| output.downcast().ok()),
+            None => nothing(),
+        };
+        if output.is_none() {
+            with_current(|current| current.stop_for_lack_of(self.co.entity()));
         }
+        output.map_or(Poll::Pending, |output| Poll::Ready(*output))
     }
+}
+
+/// The output that says nothing, if `T` has one.
+#[cold]
+fn nothing<T: 'static>() -> Option<Box<T>> {
+    let outputs: [Box<dyn Any>; 2] = [Box::new(()), Box::new(Result::<()>::Ok(()))];
+    outputs.into_iter().find_map(|output| output.downcast().ok())
 }
 
 impl<T> fmt::Debug for Call<T> {

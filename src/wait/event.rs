@@ -3,12 +3,14 @@ use super::{
     watch::{self, Watched},
 };
 use crate::{
-    Co, CoEntity,
-    co::or_fail,
-    scheduler::{Purpose, try_world},
+    co::CoEntity,
+    coroutine::Co,
+    error::Site,
+    owner::keep_observer,
+    runtime::{or_fail, try_world},
 };
-use bevy_ecs::{entity_disabling::Disabled, prelude::*};
-use core::{iter::once, marker::PhantomData, panic::Location};
+use bevy_ecs::{prelude::*, world::DeferredWorld};
+use core::{any::type_name, iter::once, marker::PhantomData, panic::Location};
 
 impl Co {
     /// Waits for the next event of a type, whatever it targets. It listens from this call.
@@ -59,23 +61,51 @@ impl CoEntity {
     }
 }
 
-/// All who listen for `E` anywhere. They share one observer.
-#[derive(Resource)]
-struct Listeners<E: EventPattern>(Audience<E::Event>);
-
 #[track_caller]
 fn anywhere<E: EventPattern<Event: Clone>>(take: Take) -> Subscription<E::Event> {
-    let (subscription, address) = Subscription::open::<E>(Purpose::Event, take, Location::caller());
+    let broadcast =
+        |event: On<E>, mut listeners: ResMut<Listeners<E, E::Event>>| listeners.tell(event.event());
+    listen_anywhere::<E, _>(describe::<E>, take, move || Observer::new(broadcast))
+}
+
+/// All who listen for `Key` anywhere. They share one observer.
+#[derive(Resource)]
+pub(super) struct Listeners<Key: 'static, T: Send + 'static>(Audience<T>, PhantomData<fn() -> Key>);
+
+impl<Key, T: Clone + Send> Listeners<Key, T> {
+    pub fn tell(&mut self, news: &T) {
+        self.0.broadcast(0, once(news));
+    }
+}
+
+/// The observer that `make` gives is to [`tell`](Listeners::tell) the listeners.
+#[track_caller]
+pub(super) fn listen_anywhere<Key: 'static, T: Send + 'static>(
+    describe: fn() -> String,
+    take: Take,
+    make: impl Fn() -> Observer + Send + Sync + 'static,
+) -> Subscription<T> {
+    let (subscription, address) = Subscription::open(describe, take, Location::caller());
     or_fail(try_world(|world| {
-        if !world.contains_resource::<Listeners<E>>() {
-            world.insert_resource(Listeners::<E>(Audience::default()));
-            world.add_observer(|event: On<E>, mut listeners: ResMut<Listeners<E>>| {
-                listeners.0.broadcast(once(event.event()));
-            });
+        if !world.contains_resource::<Listeners<Key, T>>() {
+            world.insert_resource(Listeners::<Key, T>(Audience::default(), PhantomData));
+            keep_observer(world, make);
         }
-        world.resource_mut::<Listeners<E>>().0.add(address);
+        world.resource_mut::<Listeners<Key, T>>().0.add(0, address);
     }));
     subscription
+}
+
+pub(super) fn describe<E>() -> String {
+    format!("event `{}`", type_name::<E>())
+}
+
+#[track_caller]
+fn on_entity<E: EventPattern<Event: EntityEvent + Clone>>(
+    target: CoEntity,
+    take: Take,
+) -> Subscription<E::Event> {
+    listen_on::<E>(target, |event| event.event_target(), describe::<E>, take, Location::caller())
 }
 
 /// The one observer exists that hands `E` to those who listen on its target.
@@ -83,28 +113,27 @@ fn anywhere<E: EventPattern<Event: Clone>>(take: Take) -> Subscription<E::Event>
 struct Routed<E: EventPattern>(PhantomData<E>);
 
 #[track_caller]
-fn on_entity<E>(target: CoEntity, take: Take) -> Subscription<E::Event>
-where
-    E: EventPattern<Event: EntityEvent + Clone>,
-{
-    let (subscription, address) = Subscription::open::<E>(Purpose::Event, take, Location::caller());
+pub(super) fn listen_on<E: EventPattern<Event: Clone>>(
+    target: CoEntity,
+    target_of: fn(&On<E>) -> Entity,
+    describe: fn() -> String,
+    take: Take,
+    site: Site,
+) -> Subscription<E::Event> {
+    let route = move |event: On<E>, mut world: DeferredWorld| {
+        if let Some(mut watched) = world.get_mut::<Watched>(target_of(&event))
+            && let Some(audience) = watched.audience::<E, E::Event>()
+        {
+            audience.broadcast(0, once(event.event()));
+        }
+    };
+    let (subscription, address) = Subscription::open(describe, take, site);
     or_fail(try_world(|world| {
         if !world.contains_resource::<Routed<E>>() {
             world.insert_resource(Routed::<E>(PhantomData));
-            world.add_observer(route::<E>);
+            keep_observer(world, move || Observer::new(route));
         }
         watch::listen::<E, _>(world, target, address);
     }));
     subscription
-}
-
-fn route<E>(event: On<E>, mut targets: Query<&mut Watched, Allow<Disabled>>)
-where
-    E: EventPattern<Event: EntityEvent + Clone>,
-{
-    if let Ok(mut watched) = targets.get_mut(event.event_target())
-        && let Some(audience) = watched.audience::<E, E::Event>()
-    {
-        audience.broadcast(once(event.event()));
-    }
 }

@@ -1,19 +1,13 @@
 //! The buffer behind every wait that listens: messages, events, signals and despawns.
 
 use crate::{
-    CoroutineError,
-    error::Site,
-    scheduler::{Purpose, Until, Wait, Waiter, pace},
+    error::{CoroutineError, Site},
+    runtime::{Until, Wait, WaitContext, Waiting, try_world},
     sync::lock,
+    task::WaitWaker,
 };
-use bevy_ecs::error::Result;
-use core::{
-    any::type_name,
-    fmt,
-    future::poll_fn,
-    panic::Location,
-    task::{Context, Poll, ready},
-};
+use bevy_ecs::prelude::*;
+use core::{any::type_name, borrow::Borrow, fmt, marker::PhantomData, ops::ControlFlow, panic::Location};
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex, Weak},
@@ -29,7 +23,7 @@ pub(super) enum Take {
 
 struct Mailbox<T> {
     unread: VecDeque<T>,
-    waiter: Option<Waiter>,
+    waiter: Option<WaitWaker>,
     /// Why nothing more will come.
     closed: Option<Box<CoroutineError>>,
     take: Take,
@@ -74,14 +68,14 @@ impl<T> Address<T> {
         let waiter = mailbox.waiter.take();
         drop(mailbox);
         if let Some(waiter) = waiter {
-            waiter.notify();
+            waiter.wake();
         }
         Some(result)
     }
 }
 
-/// Everyone who listens to one source.
-pub(super) struct Audience<T>(Vec<Address<T>>);
+/// Everyone who listens to one source, each with the number of the first item that is for them.
+pub(super) struct Audience<T>(Vec<(usize, Address<T>)>);
 
 impl<T> Default for Audience<T> {
     fn default() -> Self {
@@ -90,24 +84,31 @@ impl<T> Default for Audience<T> {
 }
 
 impl<T> Audience<T> {
-    pub fn add(&mut self, address: Address<T>) {
+    /// A source that does not number its items gives zero.
+    pub fn add(&mut self, first: usize, address: Address<T>) {
         if self.0.len() == self.0.capacity() {
-            self.0.retain(|address| address.0.strong_count() > 0);
+            self.0.retain(|(_, address)| address.0.strong_count() > 0);
             // Room for as many again keeps the scans amortised.
             self.0.reserve(self.0.len());
         }
-        self.0.push(address);
+        self.0.push((first, address));
     }
 
-    pub fn broadcast<'a>(&mut self, items: impl Iterator<Item = &'a T> + Clone)
+    /// `number` is that of the first of the items.
+    pub fn broadcast<'a>(&mut self, number: usize, items: impl Iterator<Item = &'a T> + Clone)
     where
         T: Clone + 'a,
     {
-        self.0.retain(|address| address.deliver(items.clone().cloned()));
+        self.0.retain_mut(|(first, address)| {
+            address.deliver(items.clone().skip(core::mem::take(first).saturating_sub(number)).cloned())
+        });
+        if self.0.capacity() > 8 * self.0.len() + 4096 {
+            self.0.shrink_to_fit();
+        }
     }
 
     pub fn close(&mut self, why: &CoroutineError) {
-        for address in self.0.drain(..) {
+        for (_, address) in self.0.drain(..) {
             address.close(why.clone());
         }
     }
@@ -140,24 +141,18 @@ impl<T> Audience<T> {
 #[must_use = "a subscription stops listening when it is dropped"]
 pub struct Subscription<T> {
     mailbox: Arc<Mutex<Mailbox<T>>>,
-    purpose: Purpose,
-    subject: fn() -> &'static str,
+    describe: fn() -> String,
+    /// Brings in what has been written since the last round, for a source that has to be asked.
+    pub(super) refresh: Option<fn(&mut World)>,
 }
 
 impl<T: Send> Subscription<T> {
-    /// `Subject` is the type that traces name.
-    pub(super) fn open<Subject>(purpose: Purpose, take: Take, site: Site) -> (Self, Address<T>) {
-        let mailbox = Arc::new(Mutex::new(Mailbox {
-            unread: VecDeque::new(),
-            waiter: None,
-            closed: None,
-            take,
-            has_warned: false,
-            site,
-        }));
+    pub(super) fn open(describe: fn() -> String, take: Take, site: Site) -> (Self, Address<T>) {
+        let mailbox =
+            Mailbox { unread: VecDeque::new(), waiter: None, closed: None, take, has_warned: false, site };
+        let mailbox = Arc::new(Mutex::new(mailbox));
         let address = Address(Arc::downgrade(&mailbox));
-        let subscription = Self { mailbox, purpose, subject: type_name::<Subject> };
-        (subscription, address)
+        (Self { mailbox, describe, refresh: None }, address)
     }
 
     /// Waits for the next item. Once the entity or the senders are gone and all is read, it gives
@@ -174,37 +169,58 @@ impl<T: Send> Subscription<T> {
         &mut self,
         mut wanted: impl FnMut(&T) -> bool + Send,
     ) -> impl Future<Output = Result<T>> + Send {
-        let (site, mut wait) = (Location::caller(), Wait::default());
-        poll_fn(move |cx| {
+        let site = Location::caller();
+        async move {
             loop {
-                let item = ready!(self.poll_next(cx, &mut wait, site))?;
+                let item = Waiting::at(site, Next(&*self, PhantomData)).await?;
                 if wanted(&item) {
-                    return Poll::Ready(Ok(item));
+                    return Ok(item);
                 }
             }
-        })
+        }
+    }
+
+    /// The next item, if one has come already.
+    pub fn try_next(&mut self) -> Option<T> {
+        self.catch_up();
+        lock(&self.mailbox).unread.pop_front()
+    }
+
+    /// Discards all that has come so far.
+    pub fn clear(&mut self) {
+        self.catch_up();
+        let unread = core::mem::take(&mut lock(&self.mailbox).unread);
+        drop(unread);
+    }
+
+    fn catch_up(&self) {
+        self.refresh.into_iter().for_each(|refresh| _ = try_world(refresh));
     }
 
     /// The one item of a subscription that was opened for one.
     pub(super) fn only(self) -> impl Future<Output = Result<T, CoroutineError>> + Send {
-        let (site, mut wait) = (lock(&self.mailbox).site, Wait::default());
-        poll_fn(move |cx| self.poll_next(cx, &mut wait, site))
+        let site = lock(&self.mailbox).site;
+        Waiting::at(site, Next(self, PhantomData))
     }
+}
 
-    fn poll_next(&self, cx: &Context<'_>, wait: &mut Wait, site: Site) -> Poll<Result<T, CoroutineError>> {
-        let mut mailbox = lock(&self.mailbox);
-        if mailbox.unread.is_empty() && mailbox.closed.is_none() {
-            let (purpose, subject) = (self.purpose, self.subject);
-            mailbox.waiter = Some(wait.listen(cx, site, || Until::Notified { purpose, subject }));
-            return Poll::Pending;
+struct Next<S, T>(S, PhantomData<fn() -> T>);
+
+impl<T, S: Borrow<Subscription<T>>> Wait for Next<S, T> {
+    type Output = Result<T, CoroutineError>;
+
+    fn check(&mut self, cx: &mut WaitContext) -> ControlFlow<Self::Output, Until> {
+        let subscription = self.0.borrow();
+        let mut mailbox = lock(&subscription.mailbox);
+        match (mailbox.unread.pop_front(), &mailbox.closed) {
+            (Some(item), _) => ControlFlow::Break(Ok(item)),
+            (None, Some(why)) => ControlFlow::Break(Err((**why).clone())),
+            (None, None) => {
+                let earlier = mailbox.waiter.replace(cx.waker());
+                drop((mailbox, earlier));
+                ControlFlow::Continue(Until::woken().described(subscription.describe))
+            }
         }
-        if !wait.has_begun() {
-            ready!(pace(cx, site));
-        }
-        wait.release();
-        let closed = mailbox.closed.as_deref().cloned();
-        let item = mailbox.unread.pop_front();
-        Poll::Ready(item.ok_or(closed.unwrap_or(CoroutineError::Closed)))
     }
 }
 

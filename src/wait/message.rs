@@ -1,70 +1,94 @@
-use super::mailbox::{Address, Audience, Subscription, Take, never_closed};
-use crate::{
-    Co,
-    co::{messages_mut, or_fail},
-    error::Site,
-    scheduler::{Purpose, attempt, try_world, with_running},
+use super::{
+    mailbox::{Audience, Subscription, Take, never_closed},
+    pump::add_pump,
 };
-use bevy_ecs::{message::MessageCursor, prelude::*};
-use core::panic::Location;
+use crate::{
+    co::messages_mut,
+    coroutine::{Clock, Co},
+    error::Site,
+    runtime::{or_fail, try_world, with_current},
+    sync::attempt,
+    time::Pass,
+};
+use bevy_ecs::prelude::*;
+use core::{any::type_name, mem, panic::Location};
 
 impl Co {
     /// Waits for the next message of a type. It listens from this call, sees nothing older, and takes
     /// nothing from other readers. To read several without a gap, use [`messages`](Self::messages).
     #[track_caller]
     pub fn message<M: Message + Clone>(self) -> impl Future<Output = M> + Send {
-        never_closed(subscribe::<M, M>(Purpose::Message, Take::One, Location::caller()).only())
+        never_closed(messages::<M>(Take::One).only())
     }
 
     /// Subscribes to all messages of a type from now on.
     #[track_caller]
     pub fn messages<M: Message + Clone>(self) -> Subscription<M> {
-        subscribe::<M, M>(Purpose::Message, Take::All, Location::caller())
+        messages(Take::All)
     }
 }
 
 #[track_caller]
-pub(super) fn subscribe<M: Message + Clone, Subject>(
-    purpose: Purpose,
+fn messages<M: Message + Clone>(take: Take) -> Subscription<M> {
+    _ = try_world(|world| _ = messages_mut::<M>(world));
+    subscribe(|| format!("message `{}`", type_name::<M>()), take, Location::caller())
+}
+
+/// This does not register the type, which would keep Bevy from adding a state that has it.
+#[track_caller]
+pub(super) fn subscribe<M: Message + Clone>(
+    describe: fn() -> String,
     take: Take,
     site: Site,
 ) -> Subscription<M> {
-    let (subscription, address) = Subscription::open::<Subject>(purpose, take, site);
-    or_fail(try_world(|world| listen(world, address)));
+    let (mut subscription, address) = Subscription::open(describe, take, site);
+    let is_fixed = with_current(|current| current.clock(|view| view.clock == Clock::Fixed));
+    subscription.refresh = Some(if is_fixed { pump::<M, true> } else { pump::<M, false> });
+    or_fail(try_world(|world| {
+        let next =
+            world.get_resource::<Messages<M>>().map_or(0, |all| all.oldest_message_count() + all.len());
+        if !world.contains_resource::<Feeds<M>>() {
+            world.insert_resource(Feeds::<M>([(); 2].map(|()| Feed { next, audience: Audience::default() })));
+            add_pump(world, |world, pass| {
+                pump::<M, true>(world);
+                // Systems in `Update` may still edit these, whether or not this frame has a fixed step.
+                if pass != Pass::Fixed {
+                    pump::<M, false>(world);
+                }
+            });
+        }
+        world.resource_mut::<Feeds<M>>().0[usize::from(is_fixed)].audience.add(next, address);
+    }));
     subscription
 }
 
-/// One reader of a message type, shared by all coroutines.
+/// One reader for the coroutines on the frame clocks, and one for those on the fixed clock.
 #[derive(Resource)]
-struct Feed<M: Message> {
-    cursor: MessageCursor<M>,
+struct Feeds<M: Message>([Feed<M>; 2]);
+
+struct Feed<M> {
+    /// The number of the first unread message.
+    next: usize,
     audience: Audience<M>,
 }
 
-fn listen<M: Message + Clone>(world: &mut World, address: Address<M>) {
-    if !world.contains_resource::<Feed<M>>() {
-        let cursor = messages_mut::<M>(world).get_cursor_current();
-        let audience = Audience::default();
-        world.insert_resource(Feed { cursor, audience });
-        with_running(|core, _| core.add_pump(pump::<M>));
-    }
-    // What is written already goes to those who were listening already.
-    pump::<M>(world);
-    world.resource_mut::<Feed<M>>().audience.add(address);
-}
-
-fn pump<M: Message + Clone>(world: &mut World) {
-    let (Some(messages), Some(feed)) = (world.get_resource::<Messages<M>>(), world.get_resource::<Feed<M>>())
+fn pump<M: Message + Clone, const IS_FIXED: bool>(world: &mut World) {
+    let (Some(messages), Some(feeds)) =
+        (world.get_resource::<Messages<M>>(), world.get_resource::<Feeds<M>>())
     else {
         return;
     };
-    if feed.cursor.is_empty(messages) {
+    let (oldest, next) = (messages.oldest_message_count(), feeds.0[usize::from(IS_FIXED)].next);
+    let end = oldest + messages.len();
+    if next == end {
         return;
     }
-    let mut cursor = feed.cursor.clone();
-    let mut audience = core::mem::take(&mut world.resource_mut::<Feed<M>>().audience);
-    let fresh: Vec<_> = cursor.read(world.resource::<Messages<M>>()).collect();
-    let cloned = attempt(|| audience.broadcast(fresh.into_iter()));
-    *world.resource_mut::<Feed<M>>() = Feed { cursor, audience };
+    // If the resource has been replaced, its numbers have begun again and all in it is news.
+    let (from, number) = if next > end { (oldest, usize::MAX) } else { (next.max(oldest), next.max(oldest)) };
+    let mut audience = mem::take(&mut world.resource_mut::<Feeds<M>>().0[usize::from(IS_FIXED)].audience);
+    let messages = world.resource::<Messages<M>>();
+    let fresh = (from..end).filter_map(|id| Some(messages.get_message(id)?.0));
+    let cloned = attempt(|| audience.broadcast(number, fresh));
+    world.resource_mut::<Feeds<M>>().0[usize::from(IS_FIXED)] = Feed { next: end, audience };
     cloned.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
 }

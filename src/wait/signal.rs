@@ -1,6 +1,6 @@
 use super::mailbox::{Address, Subscription, Take};
-use crate::{Co, CoroutineError, scheduler::Purpose};
-use core::{fmt, panic::Location};
+use crate::{coroutine::Co, error::CoroutineError};
+use core::{any::type_name, fmt, panic::Location};
 use std::sync::Arc;
 
 impl Co {
@@ -20,7 +20,8 @@ impl Co {
     /// ```
     #[track_caller]
     pub fn signal<T: Send>(self) -> (SignalSender<T>, Subscription<T>) {
-        let (subscription, address) = Subscription::open::<T>(Purpose::Signal, Take::All, Location::caller());
+        let describe = || format!("a signal of `{}`", type_name::<T>());
+        let (subscription, address) = Subscription::open(describe, Take::All, Location::caller());
         (SignalSender(Arc::new(CloseOnDrop(address))), subscription)
     }
 }

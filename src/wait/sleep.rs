@@ -1,12 +1,13 @@
 //! Waits for frames, time and passes.
 
 use crate::{
-    Co,
+    coroutine::Co,
     error::Site,
-    scheduler::{Axis, Purpose, Wait, nanos, pace},
+    runtime::{Until, Wait, WaitContext, Waiting},
 };
 use core::{
     fmt,
+    ops::ControlFlow,
     panic::Location,
     pin::Pin,
     task::{Context, Poll},
@@ -15,36 +16,62 @@ use core::{
 
 /// A wait for frames, time or a pass. It counts from when it is first awaited.
 #[must_use = "a wait does nothing unless it is awaited"]
-pub struct Sleep(Stage);
+pub struct Sleep(Waiting<Timer>);
 
-/// One or the other, since a sleeping coroutine's memory is mostly a few things like this.
-enum Stage {
-    Frames(u32, Purpose, Site),
-    Seconds(f64, Axis, Purpose, Site),
-    FixedPass(Site),
-    LastPass(Site),
-    Begun(Wait),
+#[derive(Clone, Copy)]
+pub(crate) enum Timer {
+    Frames(u32),
+    Seconds(Seconds),
+    RealSeconds(Seconds),
+    Timeout(Seconds),
+    FixedPass,
+    #[cfg(feature = "transform")]
+    LatePass,
+    LastPass,
 }
 
-impl Sleep {
-    /// Names another line in traces and errors.
-    pub(crate) fn at(mut self, other: Site) -> Self {
-        match &mut self.0 {
-            Stage::Frames(.., site) | Stage::Seconds(.., site) => *site = other,
-            Stage::FixedPass(site) | Stage::LastPass(site) => *site = other,
-            Stage::Begun(_) => {}
-        }
-        self
-    }
+/// Packed, since a sleeping coroutine's memory is mostly a few things like this.
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+pub(crate) struct Seconds(f64);
 
-    /// One frame, on behalf of a wait that polls.
-    pub(crate) fn next_frame(purpose: Purpose, site: Site) -> Self {
-        Self(Stage::Frames(1, purpose, site))
+impl From<f64> for Seconds {
+    #[inline]
+    fn from(seconds: f64) -> Self {
+        Self(seconds)
+    }
+}
+
+impl Wait for Timer {
+    type Output = ();
+
+    #[inline(always)]
+    fn check(&mut self, cx: &mut WaitContext) -> ControlFlow<(), Until> {
+        ControlFlow::Continue(match *self {
+            _ if cx.has_waited() => return ControlFlow::Break(()),
+            Self::Frames(0) => return ControlFlow::Break(()),
+            Self::Frames(frames) => Until::frames(frames),
+            Self::Seconds(seconds) => Until::seconds(seconds.0),
+            Self::RealSeconds(seconds) => Until::real_seconds(seconds.0),
+            Self::Timeout(seconds) => Until::timeout(seconds.0),
+            Self::FixedPass => Until::fixed_update(),
+            #[cfg(feature = "transform")]
+            Self::LatePass => Until::late_update(),
+            Self::LastPass => Until::end_of_frame(),
+        })
+    }
+}
+
+impl Timer {
+    #[inline]
+    pub fn at(self, site: Site) -> Sleep {
+        Sleep(Waiting::at(site, self))
     }
 
     #[inline]
-    pub(crate) fn seconds(seconds: f64, purpose: Purpose, site: Site) -> Self {
-        Self(Stage::Seconds(seconds, Axis::Time, purpose, site))
+    #[track_caller]
+    fn here(self) -> Sleep {
+        self.at(Location::caller())
     }
 }
 
@@ -52,38 +79,8 @@ impl Future for Sleep {
     type Output = ();
 
     #[inline(always)]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let stage = &mut self.get_mut().0;
-        if let Stage::Begun(wait) = stage
-            && wait.try_end()
-        {
-            return Poll::Ready(());
-        }
-        if let Stage::Frames(1, Purpose::Frames, site) = *stage
-            && let Some(wait) = Wait::try_next_frame(cx, site)
-        {
-            *stage = Stage::Begun(wait);
-            return Poll::Pending;
-        }
-        stage.poll(cx)
-    }
-}
-
-impl Stage {
-    fn poll(&mut self, cx: &Context<'_>) -> Poll<()> {
-        *self = Stage::Begun(match *self {
-            Stage::Begun(ref mut wait) => return wait.poll(cx),
-            Stage::Frames(0, _, site) => return pace(cx, site),
-            Stage::Frames(frames, purpose, site) => {
-                Wait::begin(cx, site, |core, task| Ok(core.after_frames(task, frames.into(), purpose)))
-            }
-            Stage::Seconds(seconds, axis, purpose, site) => Wait::begin(cx, site, |core, task| {
-                core.after_nanos(task, axis, nanos(seconds, site)?, purpose)
-            }),
-            Stage::FixedPass(site) => Wait::begin(cx, site, |core, _| core.next_fixed_pass()),
-            Stage::LastPass(site) => Wait::begin(cx, site, |core, _| Ok(core.next_last_pass())),
-        });
-        Poll::Pending
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        Pin::new(&mut self.0).poll(cx)
     }
 }
 
@@ -105,13 +102,14 @@ impl Co {
     #[inline]
     #[track_caller]
     pub fn frames(self, frames: u32) -> Sleep {
-        Sleep(Stage::Frames(frames, Purpose::Frames, Location::caller()))
+        Timer::Frames(frames).here()
     }
 
     /// Waits for the first later frame in which the coroutine's clock has moved this far.
     ///
     /// Zero and negative mean the next frame, infinity means never, and NaN fails the coroutine.
-    /// What a frame overshoots is not made up for; a [`ticker`](Self::ticker) does that.
+    /// What a frame overshoots is not made up for; a [`ticker`](Self::ticker) and
+    /// [`no_drift`](crate::Coroutine::no_drift) do that.
     ///
     /// ```
     /// # use {bevy_yield::prelude::*, core::time::Duration};
@@ -125,7 +123,7 @@ impl Co {
     #[inline]
     #[track_caller]
     pub fn seconds(self, seconds: impl Into<f64>) -> Sleep {
-        Sleep::seconds(seconds.into(), Purpose::Seconds, Location::caller())
+        Timer::Seconds(seconds.into().into()).here()
     }
 
     /// [`seconds`](Self::seconds), for a `Duration`.
@@ -135,21 +133,30 @@ impl Co {
     }
 
     /// [`seconds`](Self::seconds) of wall time, whatever the coroutine's clock and speed. It goes on
-    /// while `Time<Virtual>` is paused, but not while the coroutine is.
+    /// while `Time<Virtual>` is paused, but not while the coroutine is. It counts from this moment, and
+    /// not from the start of the frame.
     #[track_caller]
     pub fn real_seconds(self, seconds: impl Into<f64>) -> Sleep {
-        Sleep(Stage::Seconds(seconds.into(), Axis::RealTime, Purpose::Seconds, Location::caller()))
+        Timer::RealSeconds(seconds.into().into()).here()
     }
 
     /// Waits for the next fixed pass, which ends each fixed step.
     #[track_caller]
     pub fn fixed_update(self) -> Sleep {
-        Sleep(Stage::FixedPass(Location::caller()))
+        Timer::FixedPass.here()
+    }
+
+    /// Waits for the next late pass, in `PostUpdate` after animation and before transforms are
+    /// propagated. Unity's `LateUpdate`.
+    #[cfg(feature = "transform")]
+    #[track_caller]
+    pub fn late_update(self) -> Sleep {
+        Timer::LatePass.here()
     }
 
     /// Waits for the next last pass, which ends each frame.
     #[track_caller]
     pub fn end_of_frame(self) -> Sleep {
-        Sleep(Stage::LastPass(Location::caller()))
+        Timer::LastPass.here()
     }
 }

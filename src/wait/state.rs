@@ -1,11 +1,7 @@
-use super::{mailbox::Take, message::subscribe};
-use crate::{
-    Co,
-    error::Site,
-    scheduler::{Purpose, pace, try_world},
-};
+use super::{Timer, mailbox::Take, message::subscribe};
+use crate::{coroutine::Co, error::Site, runtime::try_world};
 use bevy_state::state::{State, StateTransitionEvent, States};
-use core::{future::poll_fn, panic::Location};
+use core::{any::type_name, panic::Location};
 
 impl Co {
     /// Waits until the app is in a state. It does not suspend if that is so already, and costs
@@ -17,10 +13,15 @@ impl Co {
 }
 
 async fn until_in<S: States>(state: S, site: Site) {
-    poll_fn(|cx| pace(cx, site)).await;
+    // It may not suspend, and a loop around it must still be counted.
+    Timer::Frames(0).at(site).await;
     let is_there = || try_world(|world| world.get_resource::<State<S>>().is_some_and(|s| *s == state));
     while is_there() != Ok(true) {
-        let next = subscribe::<StateTransitionEvent<S>, S>(Purpose::State, Take::One, site);
+        let next = subscribe::<StateTransitionEvent<S>>(
+            || format!("a state of `{}`", type_name::<S>()),
+            Take::One,
+            site,
+        );
         _ = next.only().await;
     }
 }

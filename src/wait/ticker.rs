@@ -1,11 +1,9 @@
-use super::Sleep;
 use crate::{
-    Co,
-    co::or_fail,
-    error::Site,
-    scheduler::{Axis, Purpose, TOLERANCE, Wait, nanos, pace, with_running},
+    coroutine::Co,
+    runtime::{Until, Wait, WaitContext, Waiting, or_fail, with_current},
+    time::{duration, nanos},
 };
-use core::{future::poll_fn, panic::Location, task::Poll};
+use core::{ops::ControlFlow, panic::Location, time::Duration};
 
 impl Co {
     /// Makes a ticker, whose first tick is one period from now. A period of zero or less ticks once
@@ -34,7 +32,7 @@ impl Co {
         let period = seconds.into();
         let is_number = or_fail(nanos(period, Location::caller())).is_some();
         Ticker {
-            origin: with_running(|core, task| core.time(task)),
+            origin: duration(with_current(|current| current.start_time())),
             period: if is_number { period } else { f64::INFINITY },
             ticks: 0,
         }
@@ -44,7 +42,7 @@ impl Co {
 /// Ticks on its coroutine's clock, without drifting or dropping a tick. From [`Co::ticker`].
 #[derive(Debug)]
 pub struct Ticker {
-    origin: u64,
+    origin: Duration,
     period: f64,
     ticks: u64,
 }
@@ -54,33 +52,25 @@ impl Ticker {
     /// does not suspend, so several can come in one frame.
     #[track_caller]
     pub fn tick(&mut self) -> impl Future<Output = f32> + Send {
-        self.tick_at(Location::caller())
+        Waiting::at(Location::caller(), Tick(self))
     }
+}
 
-    async fn tick_at(&mut self, site: Site) -> f32 {
-        if self.period <= 0.0 {
-            Sleep::seconds(0.0, Purpose::Tick, site).await;
-            return 0.0;
-        }
+struct Tick<'a>(&'a mut Ticker);
+
+impl Wait for Tick<'_> {
+    type Output = f32;
+
+    fn check(&mut self, cx: &mut WaitContext) -> ControlFlow<f32, Until> {
+        let Ticker { origin, period, ticks } = self.0;
         // From the origin each time, so that rounding does not add up.
-        let offset = self.period * (self.ticks + 1) as f64;
-        let due = nanos(offset, site).map_or(u64::MAX, |nanos| nanos.saturating_add(self.origin));
-        let now = || with_running(|core, task| core.time(task));
-        let mut wait = Wait::default();
-        poll_fn(|cx| {
-            if wait.has_begun() {
-                return wait.poll(cx);
-            }
-            if due.saturating_sub(now()) <= TOLERANCE && due != u64::MAX {
-                return pace(cx, site);
-            }
-            wait = Wait::begin(cx, site, |core, task| {
-                core.after_nanos(task, Axis::Time, due - core.time(task), Purpose::Tick)
-            });
-            Poll::Pending
-        })
-        .await;
-        self.ticks += 1;
-        (now().saturating_sub(due) as f64 * 1e-9) as f32
+        let offset = Duration::try_from_secs_f64(*period * (*ticks + 1) as f64);
+        let due = origin.saturating_add(offset.unwrap_or(Duration::MAX));
+        if !cx.has_waited() {
+            let until = if *period > 0.0 { Until::time(due) } else { Until::seconds(0.0) };
+            return ControlFlow::Continue(until.described(|| "a tick".into()));
+        }
+        *ticks += 1;
+        ControlFlow::Break(if *period > 0.0 { cx.now().saturating_sub(due).as_secs_f32() } else { 0.0 })
     }
 }

@@ -1,11 +1,13 @@
 //! Listening on one entity, and noticing when it goes.
 
-use super::mailbox::{Address, Audience, Subscription, Take};
+use super::{
+    mailbox::{Address, Audience, Subscription, Take},
+    pump::add_pump,
+};
 use crate::{
-    CoEntity, CoroutineError,
-    co::or_fail,
-    error::Site,
-    scheduler::{Purpose, try_world},
+    co::CoEntity,
+    error::{CoroutineError, Site},
+    runtime::{or_fail, try_world},
 };
 use bevy_ecs::prelude::*;
 use core::{any::Any, marker::PhantomData, panic::Location};
@@ -25,7 +27,7 @@ struct Topic<Key, T> {
 
 impl<Key, T> Drop for Topic<Key, T> {
     fn drop(&mut self) {
-        self.audience.close(&self.target.gone());
+        self.audience.close(&self.target.missing());
     }
 }
 
@@ -42,19 +44,49 @@ pub(super) fn listen<Key: 'static, T: Send + 'static>(
     target: CoEntity,
     address: Address<T>,
 ) {
-    if let Ok(mut entity) = world.get_entity_mut(target.id()) {
-        entity.insert_if_new(Watched::default());
+    if !target.exists(world) {
+        return address.close(target.missing());
+    }
+    if world.get::<Watched>(target.id()).is_none() {
+        world.entity_mut(target.id()).insert(Watched::default());
+    }
+    if target.is_resource() {
+        watch_resource(world, target);
     }
     let Some(mut watched) = world.get_mut::<Watched>(target.id()) else {
-        return address.close(target.gone());
+        return address.close(target.missing());
     };
     if let Some(audience) = watched.audience::<Key, T>() {
-        return audience.add(address);
+        return audience.add(0, address);
     }
     let mut audience = Audience::default();
-    audience.add(address);
+    audience.add(0, address);
     let key = PhantomData::<fn() -> Key>;
     watched.0.push(Box::new(Topic { audience, target, key }));
+}
+
+/// A resource's entity outlives it, and `resource_scope` removes it for a moment, so neither a drop
+/// nor an observer tells that it has gone.
+#[derive(Resource)]
+struct WatchedResources(Vec<CoEntity>);
+
+fn watch_resource(world: &mut World, resource: CoEntity) {
+    if !world.contains_resource::<WatchedResources>() {
+        world.insert_resource(WatchedResources(Vec::new()));
+        add_pump(world, |world, _| {
+            let has_gone = |world: &World| {
+                world.get_resource::<WatchedResources>()?.0.iter().position(|it| !it.exists(world))
+            };
+            while let Some(index) = has_gone(world) {
+                let gone = world.resource_mut::<WatchedResources>().0.remove(index);
+                _ = world.get_entity_mut(gone.id()).map(|mut entity| _ = entity.remove::<Watched>());
+            }
+        });
+    }
+    let watched = &mut world.resource_mut::<WatchedResources>().into_inner().0;
+    if !watched.iter().any(|other| other.id() == resource.id()) {
+        watched.push(resource);
+    }
 }
 
 impl CoEntity {
@@ -66,9 +98,9 @@ impl CoEntity {
 
     async fn despawned_at(self, site: Site) {
         // `clear` and `retain` also drop `Watched`, so the entity may turn out to be still there.
-        let exists = |world: &mut World| world.get_entity(self.id()).is_ok();
+        let exists = |world: &mut World| self.exists(world);
         loop {
-            let (closing, address) = Subscription::open::<Entity>(Purpose::Despawn, Take::One, site);
+            let (closing, address) = Subscription::open(|| "an entity to despawn".into(), Take::One, site);
             or_fail(try_world(|world| listen::<Despawned, ()>(world, self, address)));
             let _: Result<(), CoroutineError> = closing.only().await;
             if try_world(exists) != Ok(true) {

@@ -11,6 +11,25 @@ pub const ALL: &[Load] = &[
     ("Despawned at once", 1_000_000, despawned_at_once),
     ("On one entity", 100_000, on_one_entity),
     ("Replacing each other", 100_000, replacing_each_other),
+    ("Stopped one by one, by name", 100_000, stopped_by_name),
+    ("Arms of one `join_all`, skipped", 9_000, |count| {
+        let mut runner = CoroutineRunner::new();
+        let arms =
+            async move |co: Co| _ = join_all((0..count).map(|index| co.seconds(1.0 + index as f64))).await;
+        let handle = runner.start(arms);
+        handle.skip();
+        runner.tick(Duration::ZERO);
+        assert_eq!(handle.status(), CoroutineStatus::Finished);
+    }),
+    ("A group, skipped", 100_000, |count| {
+        let mut runner = CoroutineRunner::new();
+        for index in 0..count {
+            runner.start(Coroutine::new(move |co: Co| sleep(co, 1.0 + index as f64)).group("all"));
+        }
+        runner.world_mut().coroutine_group("all").skip();
+        runner.tick(Duration::ZERO);
+        assert_eq!(ended(&runner), count);
+    }),
     ("Waiting on one handle", 100_000, |count| {
         let mut runner = CoroutineRunner::new();
         let awaited = runner.start(|co: Co| co.frames(99));
@@ -65,6 +84,18 @@ fn on_one_entity(count: usize) {
     runner.tick(Duration::from_millis(100));
     assert_eq!(runner.world().get::<Coroutines>(entity).unwrap().len(), count / 3);
     runner.world_mut().despawn(entity);
+    assert_eq!(ended(&runner), count);
+}
+
+fn stopped_by_name(count: usize) {
+    let mut runner = CoroutineRunner::new();
+    let mut entity = runner.world_mut().spawn_empty();
+    for index in 0..count {
+        entity.start_coroutine(Coroutine::new(|co: Co| sleep(co, 9.0)).name(index.to_string()));
+    }
+    let mut coroutines = entity.get_mut::<Coroutines>().unwrap();
+    (0..count).for_each(|index| coroutines.stop_named(index.to_string()));
+    runner.tick(Duration::ZERO);
     assert_eq!(ended(&runner), count);
 }
 

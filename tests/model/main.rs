@@ -6,17 +6,33 @@ mod naive;
 mod program;
 mod real;
 
-use program::Case;
+use {program::Case, real::Variant};
+
+fn seeds() -> std::ops::Range<u64> {
+    let setting = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let first = setting("MODEL_SEED", 0);
+    first..first + setting("MODEL_CASES", 1000)
+}
+
+#[test]
+fn a_handle_a_name_an_idle_group_or_bystanders_change_no_trace() {
+    for seed in seeds().step_by(10) {
+        let case = Case::generate(seed);
+        let plain = real::run(&case, Variant::Plain);
+        let variants = [Variant::Handles, Variant::Names, Variant::IdleGroup];
+        for variant in variants.into_iter().chain((seed % 100 < 10).then_some(Variant::Bystanders)) {
+            assert_eq!(real::run(&case, variant), plain, "seed {seed} with {variant:?}");
+        }
+    }
+}
 
 #[test]
 fn the_plugin_agrees_with_the_rules() {
-    let setting = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let first = setting("MODEL_SEED", 0);
-    let seeds = first..first + setting("MODEL_CASES", 1000);
+    let seeds = seeds();
     let (mut lines, mut unspecified, mut differing) = (0, 0, Vec::new());
     for seed in seeds.clone() {
         let case = Case::generate(seed);
-        let trace = real::run(&case);
+        let trace = real::run(&case, Variant::Plain);
         match naive::run(&case) {
             None => unspecified += 1,
             Some(expected) if settled(expected.clone()) != settled(trace.clone()) => differing.push(seed),
@@ -47,12 +63,17 @@ fn settled(mut trace: Vec<String>) -> Vec<String> {
 }
 
 fn explain(mut case: Case) -> String {
-    let differs =
-        |case: &Case| naive::run(case).is_some_and(|trace| settled(trace) != settled(real::run(case)));
+    let differs = |case: &Case| {
+        naive::run(case).is_some_and(|trace| settled(trace) != settled(real::run(case, Variant::Plain)))
+    };
     while let Some(smaller) = (0..).map_while(|part| case.without(part)).find(differs) {
         case = smaller;
     }
-    format!("{case:?}\nthe plugin gave {:?}\nthe rules give  {:?}", real::run(&case), naive::run(&case))
+    format!(
+        "{case:?}\nthe plugin gave {:?}\nthe rules give  {:?}",
+        real::run(&case, Variant::Plain),
+        naive::run(&case)
+    )
 }
 
 /// What a verb was done to, from lines such as `3 main: drop 7`.

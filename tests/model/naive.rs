@@ -1,9 +1,12 @@
 //! The rules, interpreted in the slowest and plainest way: each coroutine is a tree that is walked from
 //! its root, each clock is a sum, and each pass looks at every wait. Times are in microseconds.
 
+mod control;
+mod rate;
+mod skip;
 mod tree;
 
-use crate::program::{Case, ClockKind, Control, ENTITIES, FIXED_STEP_MS};
+use crate::program::{Case, ClockKind, Control, Covers, ENTITIES, Extra, FIXED_STEP_MS, Source};
 use std::mem;
 use tree::{Exit, Scope, Wait};
 
@@ -21,18 +24,27 @@ struct Readings {
     real: u64,
 }
 
+#[derive(Default)]
 struct Coroutine {
     /// Empty while it executes, and once it has ended.
     tree: Option<Scope>,
     owner: usize,
-    clock: ClockKind,
+    parent: Option<usize>,
+    is_fixed: bool,
+    is_real: bool,
     grouped: bool,
     name: Option<u8>,
+    extra: Option<Extra>,
+    no_drift: bool,
     has_handle: bool,
     now: Readings,
     began: Option<u64>,
-    paused_by_handle: bool,
-    wants_skip: bool,
+    own: Setting,
+    is_queued_behind: bool,
+    /// As the runtime last saw it.
+    was_paused: bool,
+    /// The number of the skip that it was asked to take part in, and whether it knows.
+    skip: Option<usize>,
     skipping: bool,
     woken: bool,
     /// Stopped by a request, as opposed to by the loss of its entity.
@@ -41,17 +53,39 @@ struct Coroutine {
     ended: Option<&'static str>,
     cleanups: Vec<(usize, u32)>,
     has_awaited: Vec<usize>,
+    has_listened: Vec<Source>,
     has_called: bool,
 }
 
-#[derive(Clone)]
-struct Owner {
+#[derive(Clone, Copy, Default)]
+struct Setting {
     paused: bool,
-    disabled: bool,
-    speed: f64,
+    speed: Option<f64>,
 }
 
-const NEW_OWNER: Owner = Owner { paused: false, disabled: false, speed: 1.0 };
+#[derive(Clone, Default)]
+struct Owner {
+    setting: Setting,
+    disabled: bool,
+    behaviour: Option<usize>,
+}
+
+struct TimeGuard {
+    maker: usize,
+    /// With an owner in the place of an entity's number.
+    covers: Covers,
+    scale: Option<f64>,
+    covers_maker: bool,
+}
+
+/// What belongs to one resume.
+#[derive(Clone, Copy, Default)]
+struct Resume {
+    /// It is in the fixed pass only for a `fixed_update`, so wakes must wait.
+    is_visiting: bool,
+    chain: Option<u64>,
+    horizon: Option<u64>,
+}
 
 #[derive(Default)]
 struct Model {
@@ -63,24 +97,41 @@ struct Model {
     /// Which owner each entity number stands for now.
     entities: Vec<usize>,
     is_touched: [bool; ENTITIES],
-    group_paused: bool,
+    /// The owners of entities 0 and 1, if the second is a child of the first.
+    family: Option<(usize, usize)>,
+    /// By `Crowd`.
+    crowds: [Setting; 2],
+    guards: Vec<Option<TimeGuard>>,
+    is_out_of_state: bool,
+    next_state: Option<bool>,
     time_paused: bool,
     fixed_passes: u64,
     last_passes: u64,
     calls: usize,
+    skips: usize,
+    running_skip: Option<usize>,
+    /// How often each source has fired, and how many messages the frame clocks and the fixed one know of.
+    sent: [u32; 4],
+    messages_known: [u32; 2],
+    resume: Resume,
     is_unspecified: bool,
-    /// Coroutines with requests that have not been looked at, in the order of their first one.
-    requested: Vec<usize>,
+    /// Those that were asked to stop since the runtime last looked.
+    stop_requests: Vec<usize>,
     doomed: Vec<usize>,
     /// Who is to be looked at in the next round.
     queued: Vec<usize>,
+    /// Those whose pause began or lifted in this round. Their deadlines wait for the next.
+    toggled: Vec<usize>,
 }
 
-/// Gives `None` if a coroutine that makes calls ends one that it has itself awaited: the rules leave
-/// open whether the arm that waits hears of it in that resume or in the next round.
+/// Gives `None` where the rules leave the order open: a coroutine wakes one of its own arms, and either
+/// makes calls or does so through an ordinary waker. Also if a time is not a whole microsecond.
 pub fn run(case: &Case) -> Option<Vec<String>> {
-    let mut model =
-        Model { owners: vec![NEW_OWNER; ENTITIES], entities: (0..ENTITIES).collect(), ..Model::default() };
+    let mut model = Model {
+        owners: vec![Owner::default(); ENTITIES],
+        entities: (0..ENTITIES).collect(),
+        ..Model::default()
+    };
     let mut overstep = 0;
     for frame in &case.0 {
         (model.frame, model.phase) = (model.frame + 1, "before");
@@ -94,6 +145,7 @@ pub fn run(case: &Case) -> Option<Vec<String>> {
             ClockKind::Real => Readings { frames: 1, time: real, real },
             ClockKind::Fixed => Readings { frames: 0, time: 0, real },
         });
+        model.change_state();
         overstep += virt;
         while overstep >= FIXED_STEP_MS * 1000 {
             overstep -= FIXED_STEP_MS * 1000;
@@ -123,11 +175,6 @@ impl Model {
         self.trace.push(format!("{} {}: {what}", self.frame, self.phase));
     }
 
-    fn is_paused(&self, id: usize) -> bool {
-        let (co, owner) = (&self.all[id], &self.owners[self.all[id].owner]);
-        co.paused_by_handle || owner.paused || owner.disabled || (co.grouped && self.group_paused)
-    }
-
     fn can_run(&self, id: usize) -> bool {
         self.all[id].tree.is_some() && !self.is_paused(id) && !self.doomed.contains(&id)
     }
@@ -147,20 +194,31 @@ impl Model {
     fn advance(&mut self, by: impl Fn(ClockKind) -> Readings) {
         for id in self.alive(|_| true) {
             if !self.is_paused(id) {
-                let (co, owners) = (&mut self.all[id], &self.owners);
-                let by = by(co.clock);
-                co.now.frames += by.frames;
-                co.now.time += (by.time as f64 * owners[co.owner].speed) as u64;
-                co.now.real += by.real;
+                let by = by(match (self.all[id].is_fixed, self.all[id].is_real) {
+                    (true, _) => ClockKind::Fixed,
+                    (_, true) => ClockKind::Real,
+                    _ => ClockKind::Virtual,
+                });
+                let time = self.whole(by.time as f64 * self.speed(id));
+                let now = &mut self.all[id].now;
+                *now = Readings {
+                    frames: now.frames + by.frames,
+                    time: now.time + time,
+                    real: now.real + by.real,
+                };
             }
         }
     }
 
-    fn request(&mut self, ids: impl IntoIterator<Item = usize>, change: impl Fn(&mut Coroutine)) {
+    fn whole(&mut self, micros: f64) -> u64 {
+        self.is_unspecified |= micros.fract() != 0.0;
+        micros as u64
+    }
+
+    fn stop(&mut self, ids: impl IntoIterator<Item = usize>) {
         for id in ids {
-            change(&mut self.all[id]);
-            if !self.requested.contains(&id) && self.all[id].ended.is_none() {
-                self.requested.push(id);
+            if self.all[id].ended.is_none() && !mem::replace(&mut self.all[id].stopped, true) {
+                self.stop_requests.push(id);
             }
         }
     }
@@ -172,158 +230,76 @@ impl Model {
     }
 
     fn read_requests(&mut self) {
-        for id in mem::take(&mut self.requested) {
-            if self.all[id].stopped {
-                self.doom(id);
-            } else {
-                let co = &mut self.all[id];
-                co.skipping |= mem::take(&mut co.wants_skip);
-                if co.woken || co.skipping {
-                    self.queue(id);
-                }
+        mem::take(&mut self.stop_requests).into_iter().for_each(|id| self.doom(id));
+        for id in self.alive(|_| true) {
+            let is_paused = self.is_paused(id);
+            let is_toggled = mem::replace(&mut self.all[id].was_paused, is_paused) != is_paused;
+            self.toggled.extend(is_toggled.then_some(id));
+            self.note_wakes(id);
+            let co = &mut self.all[id];
+            co.skipping = co.skip.is_some();
+            if co.woken || co.skipping {
+                self.queue(id);
             }
         }
     }
 
     fn queue(&mut self, id: usize) {
-        if !self.is_paused(id) {
+        let is_in_skip = self.running_skip.is_some() && self.all[id].skip == self.running_skip;
+        if self.can_run(id) && !is_in_skip && !self.queued.contains(&id) {
             self.queued.push(id);
         }
     }
 
     /// Ends those that are stopped, unless they are executing.
     fn settle(&mut self) {
-        self.read_requests();
-        while let Some(&id) = self.doomed.iter().find(|&&id| self.all[id].tree.is_some()) {
-            self.end(id, "Stopped");
-        }
+        self.end_doomed(|_, _| true);
     }
 
-    fn apply(&mut self, control: &Control, is_outside: bool) {
-        let on_owner = |model: &Self, entity: usize| model.alive(|co| co.owner == model.entities[entity]);
-        let was_touched =
-            control.touches().is_some_and(|entity| mem::replace(&mut self.is_touched[entity], true));
-        match *control {
-            Control::StartBare(..) if was_touched => {}
-            Control::StartBare(entity, ref body) => {
-                let (id, clock, body) = (self.all.len(), ClockKind::Virtual, body.clone());
-                self.apply(
-                    &Control::Start { entity, clock, grouped: false, replace: None, body },
-                    is_outside,
-                );
-                self.all[id].has_handle = false;
-            }
-            Control::Start { entity, clock, grouped, replace, ref body } => {
-                self.read_requests();
-                let owner = self.entities[entity];
-                let replaced = self.alive(|co| co.owner == owner && replace.is_some() && co.name == replace);
-                let id = self.all.len();
-                self.all.push(Coroutine {
-                    tree: Some(Scope::new(body)),
-                    owner,
-                    clock,
-                    grouped,
-                    name: replace,
-                    has_handle: false,
-                    now: Readings::default(),
-                    began: None,
-                    paused_by_handle: false,
-                    wants_skip: false,
-                    skipping: false,
-                    woken: true,
-                    stopped: false,
-                    ending: false,
-                    ended: None,
-                    cleanups: Vec::new(),
-                    has_awaited: Vec::new(),
-                    has_called: false,
-                });
-                self.request(replaced.clone(), |co| co.stopped = true);
-                for old in replaced {
-                    if self.all[old].tree.is_some() {
-                        self.end(old, "Stopped");
-                    }
-                }
-                self.read_requests();
-                if self.can_run(id) {
-                    self.resume(id);
-                }
-                if is_outside {
-                    self.settle();
-                }
-                self.all[id].has_handle = true;
-            }
-            Control::Stop(number) => self.request(self.by_handle(number), |co| co.stopped = true),
-            Control::Pause(number, on) => self.request(self.by_handle(number), |co| co.paused_by_handle = on),
-            Control::Skip(number) => self.request(self.by_handle(number), |co| co.wants_skip = true),
-            Control::PauseEntity(entity, on) => {
-                self.owners[self.entities[entity]].paused = on;
-                self.request(on_owner(self, entity), |_| {});
-            }
-            Control::Disable(entity, on) => {
-                if mem::replace(&mut self.owners[self.entities[entity]].disabled, on) != on {
-                    self.request(on_owner(self, entity), |_| {});
-                }
-            }
-            Control::Speed(entity, speed) => {
-                self.owners[self.entities[entity]].speed = speed;
-                self.request(on_owner(self, entity), |_| {});
-            }
-            Control::PauseGroup(_) | Control::StopGroup => {
-                self.read_requests();
-                if let Control::PauseGroup(on) = *control {
-                    self.group_paused = on;
-                }
-                self.request(self.alive(|co| co.grouped), |co| {
-                    co.stopped |= matches!(control, Control::StopGroup)
-                });
-                self.settle();
-            }
-            Control::Despawn(entity) => {
-                let gone = on_owner(self, entity);
-                self.read_requests();
-                gone.iter().for_each(|&id| self.doom(id));
-                if is_outside || !gone.is_empty() {
-                    self.settle();
-                }
-                (self.entities[entity], self.is_touched[entity]) = (self.owners.len(), false);
-                self.owners.push(NEW_OWNER);
-            }
-            Control::PauseTime(on) => self.time_paused = on,
+    fn end_doomed(&mut self, is_wanted: impl Fn(usize, &Coroutine) -> bool) {
+        self.read_requests();
+        while let Some(&id) =
+            self.doomed.iter().find(|&&id| self.all[id].tree.is_some() && is_wanted(id, &self.all[id]))
+        {
+            self.end(id, "Stopped");
+            self.read_requests();
         }
     }
 
     fn pass(&mut self, pass: Pass, phase: &'static str) {
         self.phase = phase;
         self.settle();
-        let own_pass = |co: &Coroutine| if co.clock == ClockKind::Fixed { Pass::Fixed } else { Pass::Main };
+        let own_pass = |co: &Coroutine| if co.is_fixed { Pass::Fixed } else { Pass::Main };
         for id in self.alive(|co| own_pass(co) == pass) {
             if self.can_run(id) {
-                self.step_tweens(id, false);
+                self.run_steps(id, false);
             }
         }
+        let serves_wakes = |model: &Self, id: usize| model.all[id].is_fixed == (pass == Pass::Fixed);
         loop {
+            let messages = self.sent[Source::Message as usize];
+            self.messages_known =
+                [if pass == Pass::Fixed { self.messages_known[0] } else { messages }, messages];
+            self.settle();
+            let woken: Vec<_> = self.queued.iter().copied().filter(|&id| serves_wakes(self, id)).collect();
             let mut round = self.alive(|_| true);
-            let may_resume =
-                |model: &Self, id: usize| model.all[id].clock != ClockKind::Fixed || pass == Pass::Fixed;
-            round.retain(|&id| {
-                (self.queued.contains(&id) && may_resume(self, id)) || self.fire(id, pass, false)
-            });
-            self.queued = self.queued.iter().copied().filter(|&id| !may_resume(self, id)).collect();
+            round.retain(|&id| woken.contains(&id) || self.fire(id, pass, false));
+            self.toggled.clear();
             if round.is_empty() {
                 return;
             }
             for id in round {
-                self.fire(id, pass, true);
-                if !self.can_run(id) || !(self.all[id].woken || self.all[id].skipping) {
+                self.queued.retain(|other| *other != id || !woken.contains(&id));
+                let has_fired = !self.toggled.contains(&id) && self.fire(id, pass, true);
+                if !self.can_run(id) || !(has_fired || woken.contains(&id)) {
                     continue;
                 }
-                if !may_resume(self, id) {
-                    self.queue(id);
-                } else if self.all[id].skipping {
-                    self.skip(id);
-                } else {
-                    self.resume(id);
+                match (serves_wakes(self, id), self.all[id].skip) {
+                    (true, Some(skip)) => self.skip(skip, Some(pass)),
+                    (true, None) if self.all[id].woken => self.resume(id, false),
+                    (true, None) => {}
+                    (false, _) if self.all[id].is_fixed => self.queue(id),
+                    (false, _) => self.resume(id, true),
                 }
             }
         }
@@ -332,16 +308,18 @@ impl Model {
     /// Whether any of the coroutine's waits ends in this pass. With `for_real` they do.
     fn fire(&mut self, id: usize, pass: Pass, for_real: bool) -> bool {
         let is_paused = self.is_paused(id);
-        let Coroutine { tree: Some(tree), now, clock, woken, .. } = &mut self.all[id] else { return false };
-        let own_pass = if *clock == ClockKind::Fixed { Pass::Fixed } else { Pass::Main };
+        let Coroutine { tree: Some(tree), now, is_fixed, woken, .. } = &mut self.all[id] else {
+            return false;
+        };
+        let own_pass = if *is_fixed { Pass::Fixed } else { Pass::Main };
         let mut any = false;
         for wait in tree.waits() {
             let is_due = match *wait {
                 Wait::Frames(deadline) => pass == own_pass && now.frames >= deadline,
                 Wait::Time { deadline, real, since, .. } => {
-                    pass == own_pass
-                        && now.frames > since
-                        && deadline <= if real { now.real } else { now.time }
+                    let now_time = if real { now.real } else { now.time };
+                    self.is_unspecified |= deadline == now_time + 1;
+                    pass == own_pass && now.frames > since && deadline <= now_time
                 }
                 Wait::FixedPass(count) => pass == Pass::Fixed && self.fixed_passes >= count,
                 Wait::LastPass(count) => pass == Pass::Last && self.last_passes >= count,
@@ -349,71 +327,34 @@ impl Model {
             };
             any |= is_due && !is_paused;
             if is_due && !is_paused && for_real {
-                (*wait, *woken) = (Wait::Over, true);
+                wait.end();
+                *woken = true;
             }
         }
         any
     }
 
-    fn step_tweens(&mut self, id: usize, in_skip: bool) {
-        let Coroutine { tree: Some(tree), now, woken, .. } = &mut self.all[id] else { return };
-        let mut any_ended = false;
+    fn run_steps(&mut self, id: usize, in_skip: bool) {
+        let Coroutine { tree: Some(tree), now, .. } = &mut self.all[id] else { return };
         for wait in tree.waits() {
-            if let Wait::Tween { from, length, last_frame, steps, is_over: is_over @ false } = wait
-                && (mem::replace(last_frame, now.frames) != now.frames || in_skip)
+            if let Wait::Step(step) = wait
+                && (mem::replace(&mut step.last_frame, now.frames) != now.frames || in_skip)
             {
-                steps.push((now.time - *from).min(*length));
-                *is_over = now.time - *from >= *length;
-                any_ended |= *is_over;
+                self.is_unspecified |= step.length == Some(now.time - step.from + 1);
+                step.run(now.time);
             }
-        }
-        if any_ended {
-            *woken = true;
-            self.queue(id);
         }
     }
 
-    fn skip(&mut self, id: usize) {
-        while self.can_run(id) {
-            let Coroutine { tree: Some(tree), now, woken, skipping, .. } = &mut self.all[id] else { return };
-            if *woken {
-                self.resume(id);
-                continue;
-            }
-            let left = |wait: &Wait, now: Readings| match *wait {
-                Wait::Time { deadline, real, .. } => {
-                    Some(deadline.saturating_sub(if real { now.real } else { now.time }))
-                }
-                Wait::Tween { from, length, is_over: false, .. } => {
-                    Some((from + length).saturating_sub(now.time))
-                }
-                _ => None,
-            };
-            let mut waits = tree.waits();
-            waits.retain(|wait| left(wait, *now).is_some());
-            if waits.iter().all(|wait| matches!(wait, Wait::Time { is_timeout: true, .. })) {
-                *skipping = false;
-                return;
-            }
-            let jump = waits.iter().filter_map(|wait| left(wait, *now)).min().unwrap();
-            (now.time, now.real) = (now.time + jump, now.real + jump);
-            for wait in waits {
-                if matches!(wait, Wait::Time { .. }) && left(wait, *now) == Some(0) {
-                    (*wait, *woken) = (Wait::Over, true);
-                }
-            }
-            self.step_tweens(id, true);
-        }
-    }
-
-    fn resume(&mut self, id: usize) {
+    fn resume(&mut self, id: usize, is_visiting: bool) {
         let co = &mut self.all[id];
         co.woken = false;
         co.began.get_or_insert(co.now.time);
         let mut tree = co.tree.take().unwrap();
+        let outer = mem::replace(&mut self.resume, Resume { is_visiting, ..Resume::default() });
         let exit = tree.run(self, id);
+        self.resume = outer;
         self.all[id].tree = Some(tree);
-        self.wake_if_awaited_has_ended(id);
         self.read_requests();
         match exit {
             Some(Exit::Done) => self.end(id, "Finished"),
@@ -424,30 +365,61 @@ impl Model {
         self.settle();
     }
 
+    /// Whether one that is executing has calls, and has listened for what has just happened.
+    fn note_self_wake(&mut self, has_listened: impl Fn(&Coroutine) -> bool, needs_calls: bool) {
+        let is_executing = |co: &&Coroutine| co.tree.is_none() && co.ended.is_none();
+        let mut executing = self.all.iter().filter(is_executing);
+        self.is_unspecified |= executing.any(|co| (co.has_called || !needs_calls) && has_listened(co));
+    }
+
     fn end(&mut self, id: usize, how: &'static str) {
-        self.is_unspecified |= self.all.iter().any(|co| {
-            co.has_called && co.tree.is_none() && co.ended.is_none() && co.has_awaited.contains(&id)
-        });
+        self.note_self_wake(|co| co.has_awaited.contains(&id), true);
         let co = &mut self.all[id];
         (co.ending, co.ended) = (true, Some(if co.stopped { "Stopped" } else { how }));
         let mut tree = co.tree.take().unwrap();
         if how == "Failed" {
             self.say("error".into());
         }
+        for branch in self.alive(|co| co.parent == Some(id)).into_iter().rev() {
+            self.stop([branch]);
+            self.end_now(branch);
+        }
         tree.drop_calls(self, id);
         tree.unwind(self, id);
         let mut cleanups = mem::take(&mut self.all[id].cleanups);
         cleanups.sort_unstable();
         cleanups.iter().rev().for_each(|(_, label)| self.say(format!("clean {label}")));
-        self.alive(|_| true).into_iter().for_each(|waiter| self.wake_if_awaited_has_ended(waiter));
+
+        let Coroutine { owner, name, .. } = self.all[id];
+        if let Some(&next) =
+            self.alive(|co| co.owner == owner && name.is_some() && co.name == name && !co.stopped).first()
+        {
+            self.all[next].is_queued_behind = false;
+        }
     }
 
-    fn wake_if_awaited_has_ended(&mut self, id: usize) {
-        let ended: Vec<_> = self.all.iter().map(|co| co.ended.is_some()).collect();
-        let Coroutine { tree: Some(tree), woken: woken @ false, .. } = &mut self.all[id] else { return };
-        if tree.waits().iter().any(|wait| matches!(wait, Wait::Ended(other) if ended[*other])) {
-            *woken = true;
-            self.queue(id);
+    fn end_now(&mut self, id: usize) {
+        if self.all[id].tree.is_some() {
+            self.end(id, "Stopped");
         }
+    }
+
+    /// Whether what a wait listens for has come.
+    fn has_come(&self, id: usize, wait: &Wait) -> bool {
+        match *wait {
+            Wait::Ended(other) => self.all[other].ended.is_some(),
+            Wait::Heard(Source::Message, after) => {
+                self.messages_known[usize::from(self.all[id].is_fixed)] > after
+            }
+            Wait::Heard(source, after) => self.sent[source as usize] > after,
+            Wait::Step(ref step) => step.is_over,
+            _ => false,
+        }
+    }
+
+    fn note_wakes(&mut self, id: usize) {
+        let Some(mut tree) = self.all[id].tree.take() else { return };
+        self.all[id].woken |= tree.waits().iter().any(|wait| self.has_come(id, wait));
+        self.all[id].tree = Some(tree);
     }
 }

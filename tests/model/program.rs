@@ -23,7 +23,14 @@ pub enum Op {
     EndOfFrame,
     /// Records how far it was at each step.
     Tween(u64),
+    /// Records the time of each of this many steps.
+    EachFrame(usize),
     Await(usize),
+    Listen(Source),
+    /// A hold, or else a scale, that lives to the end of the block.
+    TimeGuard(Covers, Option<f64>),
+    Branch(Start),
+    EndSkip,
     Call(Block),
     Race(Vec<Block>),
     Join(Vec<Block>),
@@ -40,27 +47,96 @@ pub enum ClockKind {
     Fixed,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    Message,
+    Event,
+    Signal,
+    /// A future with an ordinary waker.
+    Outside,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Covers {
+    Entity(usize),
+    WithDescendants(usize),
+    Crowd(Crowd),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Crowd {
+    Group,
+    Gameplay,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Overlap {
+    Replace,
+    Queue,
+    UnlessRunning,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Extra {
+    Unscaled,
+    NoDrift,
+    StopOnDisable,
+    RunInState,
+    StopOnExit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Start {
+    pub entity: usize,
+    pub clock: ClockKind,
+    pub grouped: bool,
+    pub name: Option<(u8, Overlap)>,
+    pub extra: Option<Extra>,
+    pub body: Block,
+}
+
+impl Start {
+    pub fn plain(entity: usize, body: &Block) -> Self {
+        Self {
+            entity,
+            clock: ClockKind::Virtual,
+            grouped: false,
+            name: None,
+            extra: None,
+            body: body.clone(),
+        }
+    }
+}
+
 /// What a body or the game can do. Coroutines are named by their number in the order of starts,
 /// modulo how many there have been.
 #[derive(Clone, Debug)]
 pub enum Control {
-    Start {
-        entity: usize,
-        clock: ClockKind,
-        grouped: bool,
-        replace: Option<u8>,
-        body: Block,
-    },
+    Start(Start),
     /// Comes with its component and has no handle. Nothing happens unless the entity is untouched.
     StartBare(usize, Block),
+    /// Inserts a component whose coroutine has this body, unless the entity has it.
+    Gain(usize, Block),
+    Lose(usize),
     Stop(usize),
     Pause(usize, bool),
     Skip(usize),
+    /// Only the game does this.
+    Finish(usize),
+    HandleSpeed(usize, f64),
     PauseEntity(usize, bool),
+    StopEntity(usize),
     Disable(usize, bool),
     Speed(usize, f64),
-    PauseGroup(bool),
+    PauseCrowd(Crowd, bool),
+    CrowdSpeed(Crowd, f64),
+    SkipGroup,
     StopGroup,
+    /// Makes entity 1 a child of entity 0, or frees it.
+    Adopt(bool),
+    /// Whether the app is to be in the state that coroutines follow.
+    SetState(bool),
+    Send(Source),
     /// Another entity takes its place.
     Despawn(usize),
     PauseTime(bool),
@@ -70,7 +146,8 @@ impl Control {
     /// The entity whose component this changes.
     pub fn touches(&self) -> Option<usize> {
         match *self {
-            Self::Start { entity, .. }
+            Self::Start(Start { entity, .. })
+            | Self::Gain(entity, _)
             | Self::StartBare(entity, _)
             | Self::PauseEntity(entity, _)
             | Self::Speed(entity, _) => Some(entity),
@@ -128,7 +205,9 @@ impl Cut {
     }
 
     fn control(&mut self, control: &mut Control) -> bool {
-        if let Control::Start { body, .. } | Control::StartBare(_, body) = control {
+        if let Control::Start(Start { body, .. }) | Control::StartBare(_, body) | Control::Gain(_, body) =
+            control
+        {
             self.block(body);
         }
         true
@@ -139,7 +218,9 @@ impl Cut {
         ops.retain_mut(|op| {
             self.spares() && {
                 match op {
-                    Op::Call(body) | Op::Timeout(_, body) => self.block(body),
+                    Op::Call(body) | Op::Timeout(_, body) | Op::Branch(Start { body, .. }) => {
+                        self.block(body)
+                    }
                     Op::Race(arms) | Op::Join(arms) => arms.iter_mut().for_each(|arm| self.block(arm)),
                     Op::Control(control) => _ = self.control(control),
                     _ => {}
@@ -178,19 +259,45 @@ impl Maker {
         if self.rng.u8(..4) == 0 {
             return Control::StartBare(self.rng.usize(..ENTITIES), self.block(depth, 9));
         }
-        Control::Start {
+        Control::Start(self.options(depth, 9))
+    }
+
+    fn options(&mut self, depth: u32, most: usize) -> Start {
+        let overlap = self.pick([Overlap::Replace, Overlap::Replace, Overlap::Queue, Overlap::UnlessRunning]);
+        let extras = [
+            Extra::Unscaled,
+            Extra::NoDrift,
+            Extra::NoDrift,
+            Extra::StopOnDisable,
+            Extra::RunInState,
+            Extra::StopOnExit,
+        ];
+        let needs_states = |extra: &Extra| matches!(extra, Extra::RunInState | Extra::StopOnExit);
+        Start {
             entity: self.rng.usize(..ENTITIES),
             clock: self.pick([ClockKind::Virtual, ClockKind::Virtual, ClockKind::Real, ClockKind::Fixed]),
-            grouped: self.rng.u8(..5) == 0,
-            replace: self.pick([None, None, None, Some(0), Some(1)]),
-            body: self.block(depth, 9),
+            grouped: self.rng.u8(..4) == 0,
+            name: self.pick([None, None, None, Some((0, overlap)), Some((1, overlap))]),
+            extra: extras
+                .get(self.rng.usize(..14))
+                .copied()
+                .filter(|extra| cfg!(feature = "state") || !needs_states(extra)),
+            body: self.block(depth, most),
         }
+    }
+
+    fn source(&mut self) -> Source {
+        self.pick([Source::Message, Source::Event, Source::Signal, Source::Outside])
+    }
+
+    fn crowd(&mut self) -> Crowd {
+        self.pick([Crowd::Group, Crowd::Group, Crowd::Gameplay])
     }
 
     fn control(&mut self, depth: u32) -> Control {
         let (coroutine, entity, on) =
             (self.rng.usize(..12), self.rng.usize(..ENTITIES), self.rng.u8(..5) < 2);
-        match self.rng.u8(..22) {
+        match self.rng.u8(..42) {
             0..5 => self.start(depth),
             5 => Control::Stop(coroutine),
             6..10 => Control::Pause(coroutine % 3, on),
@@ -198,9 +305,19 @@ impl Maker {
             13 => Control::PauseEntity(entity, on),
             14 => Control::Disable(entity, on),
             15..18 => Control::Speed(entity, self.pick([0.0, 0.25, 0.5, 1.0, 2.0, 4.0])),
-            18 => Control::PauseGroup(on),
+            18 => Control::PauseCrowd(self.crowd(), on),
             19 if on => Control::StopGroup,
             20 => Control::Despawn(entity),
+            21..31 => Control::Send(self.source()),
+            31 => Control::Finish(coroutine),
+            32 => Control::HandleSpeed(coroutine, self.pick([0.5, 1.0, 2.0])),
+            33 => Control::CrowdSpeed(self.crowd(), self.pick([0.5, 1.0, 2.0])),
+            34 => Control::SkipGroup,
+            35 if on => Control::StopEntity(entity),
+            36 => Control::Adopt(!on),
+            37 => Control::SetState(!on),
+            38 => Control::Gain(entity, self.block(depth, 4)),
+            39 => Control::Lose(entity),
             _ => Control::PauseTime(on),
         }
     }
@@ -216,7 +333,7 @@ impl Maker {
     fn op(&mut self, depth: u32) -> Op {
         let inner = depth.saturating_sub(1);
         let arms = |maker: &mut Self| (0..maker.rng.usize(2..4)).map(|_| maker.block(inner, 3)).collect();
-        match self.rng.u8(..if depth == 0 { 62 } else { 100 }) {
+        match self.rng.u8(..if depth == 0 { 76 } else { 120 }) {
             0..4 => Op::Variable(self.label()),
             4..8 => Op::Guard(self.label()),
             8..11 => Op::OnEnd(self.label()),
@@ -228,10 +345,24 @@ impl Maker {
             49..57 => Op::Tween(self.millis()),
             57..61 => Op::Await(self.rng.usize(..12)),
             61 => [Op::Fail, Op::Panic][self.rng.usize(..2)].clone(),
-            62..71 => Op::Call(self.block(inner, 3)),
-            71..76 => Op::Race(arms(self)),
-            76..81 => Op::Join(arms(self)),
-            81..85 => Op::Timeout(self.millis(), self.block(inner, 3)),
+            62..68 => Op::Listen(self.source()),
+            68..70 => Op::EachFrame(self.rng.usize(1..5)),
+            70..75 => {
+                let (entity, crowd) = (self.rng.usize(..ENTITIES), Covers::Crowd(self.crowd()));
+                let covers = self.pick([
+                    Covers::Entity(entity),
+                    Covers::Entity(entity),
+                    Covers::WithDescendants(0),
+                    crowd,
+                ]);
+                Op::TimeGuard(covers, self.pick([None, Some(0.5), Some(2.0)]))
+            }
+            75 => Op::EndSkip,
+            76..85 => Op::Call(self.block(inner, 3)),
+            85..90 => Op::Race(arms(self)),
+            90..95 => Op::Join(arms(self)),
+            95..99 => Op::Timeout(self.millis(), self.block(inner, 3)),
+            99..104 => Op::Branch(self.options(inner, 4)),
             _ => Op::Control(self.control(inner)),
         }
     }

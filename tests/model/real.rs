@@ -1,15 +1,37 @@
 //! Runs a case on the plugin.
 
-use crate::program::{Block, Case, ClockKind, Control, ENTITIES, FIXED_STEP_MS, Op};
+mod body;
+
+use crate::program::{
+    Block, Case, ClockKind, Control, Crowd, ENTITIES, Extra, FIXED_STEP_MS, Overlap, Source, Start,
+};
 use bevy_app::prelude::*;
 use bevy_ecs::{entity_disabling::Disabled, prelude::*, schedule::SingleThreadedExecutor};
 use bevy_time::{TimePlugin, TimeUpdateStrategy, prelude::*};
-use bevy_yield::{RunFixedCoroutines, RunLastCoroutines, prelude::*};
-use core::{cell::RefCell, mem, pin::Pin, time::Duration};
-use std::sync::{Arc, Mutex};
+use bevy_yield::{CoroutineGroup, RunFixedCoroutines, RunLastCoroutines, SignalSender, prelude::*};
+use body::{block, bystander};
+use core::{cell::RefCell, mem, task::Waker, time::Duration};
+use std::collections::BTreeMap;
+
+/// What must make no difference to a trace.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Variant {
+    #[default]
+    Plain,
+    Handles,
+    Names,
+    IdleGroup,
+    Bystanders,
+}
 
 #[derive(Default)]
 struct Record {
+    variant: Variant,
+    spare_handles: Vec<CoroutineHandle>,
+    senders: Vec<SignalSender<()>>,
+    /// How often the outside futures' source has fired, and their wakers by the order of their making.
+    outside: (u32, BTreeMap<u32, Waker>),
+    outside_futures: u32,
     trace: Vec<String>,
     frame: usize,
     phase: &'static str,
@@ -42,11 +64,28 @@ struct Canvas;
 #[derive(Resource)]
 struct Easel(Entity);
 
-pub fn run(case: &Case) -> Vec<String> {
+#[derive(Message, Event, Clone)]
+struct Ping;
+
+#[derive(Component, Clone)]
+struct Behaviour(Block);
+
+#[cfg(feature = "state")]
+#[derive(bevy_state::prelude::States, Clone, Debug, PartialEq, Eq, Hash)]
+struct IsOn(bool);
+
+pub fn run(case: &Case, variant: Variant) -> Vec<String> {
     let mut app = App::new();
+    #[cfg(feature = "state")]
+    bevy_state::prelude::AppExtStates::insert_state(
+        app.add_plugins(bevy_state::app::StatesPlugin),
+        IsOn(true),
+    );
     app.add_plugins((TimePlugin, CoroutinePlugin::default()))
         .insert_resource(Time::<Fixed>::from_duration(Duration::from_millis(FIXED_STEP_MS)))
         .insert_resource(TimeUpdateStrategy::ManualDuration(Duration::ZERO))
+        .add_message::<Ping>()
+        .add_coroutine::<Behaviour>(|co: Co| block(co, co.get::<Behaviour>().unwrap().0))
         .set_error_handler(|_, _| say("error".into()))
         .add_systems(RunFixedCoroutines, (|| set_phase("fixed")).before(CoroutineSystems::Fixed))
         .add_systems(RunCoroutines, (|| set_phase("main")).before(CoroutineSystems::Main))
@@ -56,7 +95,7 @@ pub fn run(case: &Case) -> Vec<String> {
             RECORD
                 .with_borrow_mut(|record| mem::take(&mut record.in_update))
                 .iter()
-                .for_each(|c| apply(world, c));
+                .for_each(|control| apply(world, control, true));
         });
     for (_, schedule) in app.world_mut().resource_mut::<Schedules>().iter_mut() {
         schedule.set_executor(SingleThreadedExecutor::new());
@@ -66,14 +105,21 @@ pub fn run(case: &Case) -> Vec<String> {
     let canvas = world.spawn(Canvas).id();
     world.insert_resource(Easel(canvas));
     let entities = (0..ENTITIES).map(|_| world.spawn(Coroutines::default()).id()).collect();
-    RECORD.set(Record { entities, ..Record::default() });
+    for index in 0..if variant == Variant::Bystanders { 2000 } else { 0 } {
+        // On the real clock, since a case may pause all gameplay.
+        world.spawn((
+            Canvas,
+            Coroutines::new(Coroutine::new(move |co: Co| bystander(co, index)).clock(Clock::Real)),
+        ));
+    }
+    RECORD.set(Record { variant, entities, ..Record::default() });
 
     for frame in &case.0 {
         RECORD.with_borrow_mut(|record| {
             (record.frame, record.phase) = (record.frame + 1, "before");
             record.in_update = frame.in_update.clone();
         });
-        frame.before.iter().for_each(|control| apply(app.world_mut(), control));
+        frame.before.iter().for_each(|control| apply(app.world_mut(), control, true));
         app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_millis(frame.millis)));
         app.update();
         let statuses = RECORD
@@ -81,40 +127,113 @@ pub fn run(case: &Case) -> Vec<String> {
         say(format!("{statuses:?}"));
     }
     set_phase("after");
-    (0..ENTITIES).for_each(|entity| apply(app.world_mut(), &Control::Despawn(entity)));
+    (0..ENTITIES).for_each(|entity| apply(app.world_mut(), &Control::Despawn(entity), true));
     RECORD.take().trace
 }
 
-fn apply(world: &mut World, control: &Control) {
+/// Gives the start its number, and keeps its handle under that.
+fn launch(start: &Start, is_branch: bool, launch: impl FnOnce(Entity, Coroutine) -> CoroutineHandle) {
+    let (number, entity, variant) = RECORD.with_borrow_mut(|record| {
+        record.handles.push(None);
+        record.is_touched[start.entity] = true;
+        (record.handles.len() - 1, record.entities[start.entity], record.variant)
+    });
+    let body = start.body.clone();
+    let mut coroutine = Coroutine::new(move |co: Co| block(co, body)).clock(match start.clock {
+        ClockKind::Virtual => Clock::Virtual,
+        ClockKind::Real => Clock::Real,
+        ClockKind::Fixed => Clock::Fixed,
+    });
+    if start.grouped {
+        coroutine = coroutine.group("group");
+    } else if variant == Variant::IdleGroup && !is_branch {
+        coroutine = coroutine.group("idle");
+    }
+    coroutine = match start.name {
+        Some((name, Overlap::Replace)) => coroutine.name(name.to_string()).replace(),
+        Some((name, Overlap::Queue)) => coroutine.name(name.to_string()).queue(),
+        Some((name, Overlap::UnlessRunning)) => coroutine.name(name.to_string()).unless_running(),
+        None if variant == Variant::Names => coroutine.name(format!("number {number}")),
+        None => coroutine,
+    };
+    coroutine = match start.extra {
+        Some(Extra::Unscaled) => coroutine.unscaled(),
+        Some(Extra::NoDrift) => coroutine.no_drift(),
+        Some(Extra::StopOnDisable) => coroutine.stop_on_disable(),
+        #[cfg(feature = "state")]
+        Some(Extra::RunInState) => coroutine.run_in_state(IsOn(true)),
+        #[cfg(feature = "state")]
+        Some(Extra::StopOnExit) => coroutine.stop_on_exit(IsOn(true)),
+        _ => coroutine,
+    };
+    let handle = launch(entity, coroutine);
+    RECORD.with_borrow_mut(|record| record.handles[number] = Some(handle));
+}
+
+fn crowd(world: &mut World, crowd: Crowd) -> CoroutineGroup<'_> {
+    match crowd {
+        Crowd::Group => world.coroutine_group("group"),
+        Crowd::Gameplay => world.gameplay_coroutines(),
+    }
+}
+
+fn apply(world: &mut World, control: &Control, is_outside: bool) {
     let entities = RECORD.with_borrow(|record| record.entities.clone());
     let was_touched = RECORD.with_borrow_mut(|record| {
         control.touches().is_some_and(|entity| mem::replace(&mut record.is_touched[entity], true))
     });
+    let behaves = |entity: usize| world.get::<Behaviour>(entities[entity]).is_some();
+    if matches!(*control, Control::Gain(entity, _) if behaves(entity)) {
+        return;
+    }
     let mut coroutines =
         |entity: usize, f: &dyn Fn(&mut Coroutines)| f(&mut world.get_mut(entities[entity]).unwrap());
     match *control {
-        Control::Start { entity, clock, grouped, replace, ref body } => {
-            let body = body.clone();
-            let mut coroutine = Coroutine::new(move |co: Co| block(co, body)).clock(match clock {
-                ClockKind::Virtual => Clock::Virtual,
-                ClockKind::Real => Clock::Real,
-                ClockKind::Fixed => Clock::Fixed,
-            });
-            if grouped {
-                coroutine = coroutine.group("group");
-            }
-            if let Some(name) = replace {
-                coroutine = coroutine.name(name.to_string()).replace();
-            }
-            let number = RECORD.with_borrow_mut(|record| (record.handles.len(), record.handles.push(None)).0);
-            let handle = world.entity_mut(entities[entity]).start_coroutine(coroutine);
-            RECORD.with_borrow_mut(|record| record.handles[number] = Some(handle));
+        Control::Start(ref start) => {
+            launch(start, false, |entity, it| world.entity_mut(entity).start_coroutine(it))
         }
         Control::StartBare(..) if was_touched => {}
         Control::StartBare(entity, ref body) => {
-            let body = body.clone();
+            let (body, mut component) = (body.clone(), Coroutines::default());
+            let handle = component.start(move |co: Co| block(co, body));
+            RECORD.with_borrow_mut(|record| {
+                record.handles.push(None);
+                record.spare_handles.extend((record.variant == Variant::Handles).then_some(handle));
+            });
+            world.entity_mut(entities[entity]).insert(component);
+        }
+        Control::Gain(entity, ref body) => {
             RECORD.with_borrow_mut(|record| record.handles.push(None));
-            world.entity_mut(entities[entity]).insert(Coroutines::new(move |co: Co| block(co, body)));
+            world.entity_mut(entities[entity]).insert(Behaviour(body.clone()));
+        }
+        Control::Lose(entity) => _ = world.entity_mut(entities[entity]).remove::<Behaviour>(),
+        Control::Finish(number) if is_outside => world.finish_coroutine(&handle(number)),
+        Control::Finish(_) => {}
+        Control::HandleSpeed(number, speed) => handle(number).set_speed(speed),
+        Control::StopEntity(entity) => _ = world.entity_mut(entities[entity]).stop_coroutines(),
+        Control::Adopt(true) => _ = world.entity_mut(entities[1]).insert(ChildOf(entities[0])),
+        Control::Adopt(false) => _ = world.entity_mut(entities[1]).remove::<ChildOf>(),
+        #[cfg(feature = "state")]
+        Control::SetState(is_on) => {
+            world
+                .resource_mut::<bevy_state::prelude::NextState<IsOn>>()
+                .as_mut()
+                .set_if_different(IsOn(is_on));
+        }
+        #[cfg(not(feature = "state"))]
+        Control::SetState(_) => {}
+        Control::Send(Source::Message) => _ = world.write_message(Ping),
+        Control::Send(Source::Event) => world.trigger(Ping),
+        Control::Send(Source::Signal) => {
+            RECORD
+                .with_borrow_mut(|record| mem::take(&mut record.senders))
+                .iter()
+                .for_each(|it| _ = it.send(()));
+        }
+        Control::Send(Source::Outside) => {
+            let wakers =
+                RECORD.with_borrow_mut(|record| (record.outside.0 += 1, mem::take(&mut record.outside.1)).1);
+            wakers.into_values().for_each(Waker::wake);
         }
         Control::Stop(number) => handle(number).stop(),
         Control::Pause(number, true) => handle(number).pause(),
@@ -125,10 +244,15 @@ fn apply(world: &mut World, control: &Control) {
         Control::Speed(entity, speed) => coroutines(entity, &|all| all.set_speed(speed)),
         Control::Disable(entity, true) => _ = world.entity_mut(entities[entity]).insert(Disabled),
         Control::Disable(entity, false) => _ = world.entity_mut(entities[entity]).remove::<Disabled>(),
-        Control::PauseGroup(true) => world.coroutine_group("group").pause(),
-        Control::PauseGroup(false) => world.coroutine_group("group").resume(),
+        Control::PauseCrowd(which, true) => crowd(world, which).pause(),
+        Control::PauseCrowd(which, false) => crowd(world, which).resume(),
+        Control::CrowdSpeed(which, speed) => crowd(world, which).set_speed(speed),
+        Control::SkipGroup => world.coroutine_group("group").skip(),
         Control::StopGroup => world.coroutine_group("group").stop(),
         Control::Despawn(entity) => {
+            if entity == 0 {
+                apply(world, &Control::Adopt(false), is_outside);
+            }
             world.despawn(entities[entity]);
             let successor = world.spawn(Coroutines::default()).id();
             RECORD.with_borrow_mut(|record| {
@@ -138,78 +262,4 @@ fn apply(world: &mut World, control: &Control) {
         Control::PauseTime(true) => world.resource_mut::<Time<Virtual>>().pause(),
         Control::PauseTime(false) => world.resource_mut::<Time<Virtual>>().unpause(),
     }
-}
-
-struct Variable(u32);
-
-impl Drop for Variable {
-    fn drop(&mut self) {
-        say(format!("drop {}", self.0));
-    }
-}
-
-/// Drops its values last to first, as a block does its variables.
-struct Scope(Vec<Box<dyn Send>>);
-
-impl Drop for Scope {
-    fn drop(&mut self) {
-        while self.0.pop().is_some() {}
-    }
-}
-
-fn block(co: Co, ops: Block) -> Pin<Box<dyn Future<Output = Result> + Send>> {
-    let seconds = |millis: u64| millis as f64 / 1000.0;
-    Box::pin(async move {
-        let mut scope = Scope(Vec::new());
-        for op in ops.iter().cloned() {
-            match op {
-                Op::Say(label) => {
-                    say(format!("say {label} at {} {}", co.elapsed().as_micros(), co.is_skipping()))
-                }
-                Op::Variable(label) => {
-                    say(format!("make {label}"));
-                    scope.0.push(Box::new(Variable(label)));
-                }
-                Op::Guard(label) | Op::OnEnd(label) => {
-                    say(format!("register {label}"));
-                    let clean = move |_: &mut World| say(format!("clean {label}"));
-                    match op {
-                        Op::Guard(_) => scope.0.push(Box::new(co.on_drop(clean))),
-                        _ => co.on_end(clean),
-                    }
-                }
-                Op::Frames(frames) => co.frames(frames).await,
-                Op::Seconds(millis) => co.seconds(seconds(millis)).await,
-                Op::RealSeconds(millis) => co.real_seconds(seconds(millis)).await,
-                Op::FixedUpdate => co.fixed_update().await,
-                Op::EndOfFrame => co.end_of_frame().await,
-                Op::Tween(millis) => {
-                    let steps = Arc::new(Mutex::new(Vec::new()));
-                    let (canvas, shared) = (co.resource(|easel: &mut Easel| easel.0)?, steps.clone());
-                    let record = move |_: &mut Canvas, k: f32| {
-                        shared.lock().unwrap().push((f64::from(k) * millis as f64 * 1000.0).round() as u64);
-                    };
-                    co.on(canvas).tween(seconds(millis), record).await?;
-                    say(format!("tween {:?}", steps.lock().unwrap()));
-                }
-                Op::Await(number) => say(format!("await {:?}", handle(number).await)),
-                Op::Call(body) => co.call(move |co: Co| block(co, body)).await?,
-                Op::Race(arms) => race_all(arms.into_iter().map(|arm| block(co, arm))).await.1?,
-                Op::Join(arms) => join_all(arms.into_iter().map(|arm| block(co, arm)))
-                    .await
-                    .into_iter()
-                    .collect::<Result>()?,
-                Op::Timeout(millis, body) => {
-                    co.timeout(seconds(millis), block(co, body)).await.unwrap_or(Ok(()))?
-                }
-                Op::Control(control) => co.world(|world| apply(world, &control)),
-                Op::Fail => return Err(BevyError::ignore("fail")),
-                Op::Panic => {
-                    say("panic".into());
-                    std::panic::resume_unwind(Box::new("panic"))
-                }
-            }
-        }
-        Ok(())
-    })
 }

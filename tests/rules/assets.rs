@@ -139,3 +139,30 @@ fn a_missing_asset_plugin_is_named() {
     Game::new().start(|co: Co| async move { say(cause(co.load::<Number>("good.number").await)) });
     assert_one(said(), &["AssetServer", "add the plugin"]);
 }
+
+#[test]
+fn what_was_made_in_code_counts_as_loaded_also_as_a_dependency() {
+    run("made", |co, _| async move {
+        let made = co.resource(|all: &mut Assets<Number>| all.add(Number { value: 3, next: None }))?;
+        assert_eq!(co.load_progress([&made])?.loaded, 1);
+        let link = co.run(|server: Res<AssetServer>| server.add(Number { value: 0, next: Some(made) }))?;
+        co.loaded(&link).await?;
+        assert_eq!((value(co, &link)?, co.load_progress([&link])?.loaded), (3, 1));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wrong_label_spoils_nothing_and_a_removed_asset_is_an_error() {
+    run("removed", |co, _| async move {
+        let good = co.load::<Number>("good.number").await?;
+        assert!(co.load::<Number>("good.number#no").await.is_err());
+        co.loaded(&good).await?;
+
+        let link = co.load::<Number>("link.number").await?;
+        co.resource(|all: &mut Assets<Number>| all.remove(&link))?;
+        assert!(matches!(cause(co.loaded(&link).await), CoroutineError::Asset(_)));
+        assert_eq!(co.load_progress([&link])?.failed, 1);
+        Ok(())
+    });
+}

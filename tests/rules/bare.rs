@@ -1,4 +1,4 @@
-//! A coroutine that is alone on its entity and has no handle is stored differently. It must not show.
+//! A coroutine that is alone on its entity and has no handle behaves like any other.
 
 use crate::common::*;
 use bevy_ecs::entity_disabling::Disabled;

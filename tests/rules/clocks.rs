@@ -66,12 +66,15 @@ fn a_fixed_coroutine_resumes_in_the_fixed_pass_whatever_woke_it() {
 }
 
 #[test]
-fn a_waiter_on_a_fixed_coroutine_resumes_in_the_pass_in_which_it_ends() {
+fn a_waiter_on_a_fixed_coroutine_resumes_in_the_main_pass_of_that_frame() {
     let mut game = Game::new();
     let fixed = game.start(Coroutine::new(|co: Co| co.frames(3)).clock(Clock::Fixed));
-    game.start(|co: Co| async move { say((fixed.finished().await, fixed_step(co)).1) });
+    game.start(|co: Co| async move {
+        fixed.finished().await;
+        say(co.world(|world| world.resource::<Time>().delta_secs()));
+    });
     game.step(1);
-    assert_said(["1 3"]);
+    assert_said(["1 0.1"]);
 }
 
 #[test]
@@ -117,14 +120,14 @@ fn speed_zero_freezes_and_a_bad_speed_is_refused() {
 }
 
 #[test]
-fn replacing_the_time_resource_does_not_turn_the_clock_back() {
+fn replacing_the_time_resource_neither_turns_the_clock_back_nor_loses_a_frame() {
     let mut game = Game::new();
     game.step(20);
     game.start(after(0.5, "end"));
     game.step(2);
     game.insert_resource(Time::<Virtual>::default());
     game.step(4);
-    assert_said(["26 end"]);
+    assert_said(["25 end"]);
 }
 
 #[test]
@@ -146,4 +149,74 @@ fn an_endless_wait_outlasts_the_highest_speed() {
     game.coroutines(entity).set_speed(f64::MAX);
     game.step(3);
     assert_said(["1 long"]);
+}
+
+#[test]
+fn replacing_the_fixed_time_loses_no_step() {
+    let mut game = Game::with(|app| _ = app.insert_resource(Time::<Fixed>::from_hz(10.0)));
+    game.start(after(0.6, "end").clock(Clock::Fixed));
+    for _ in 0..4 {
+        game.step(2);
+        game.insert_resource(Time::<Fixed>::from_hz(10.0));
+    }
+    assert_said(["6 end"]);
+}
+
+#[test]
+fn waits_take_their_normal_time_after_any_speed() {
+    for speed in [1e9, 1e20, 1e300, f64::MAX] {
+        let mut game = Game::new();
+        let (entity, handle) = game.start_owned(async |co: Co| {
+            co.frames(4).await;
+            co.tween(0.2, |value: &mut Value, k| value.0 = k).await?;
+            say_after(co, 0.2, "end").await;
+            Ok(())
+        });
+        game.coroutines(entity).set_speed(speed);
+        handle.set_speed(speed);
+        game.step(3);
+        game.coroutines(entity).set_speed(1.0);
+        handle.set_speed(1.0);
+        game.step(9);
+        assert_said(["8 end"]);
+    }
+}
+
+#[test]
+fn real_seconds_do_not_count_the_part_of_the_frame_before_the_call() {
+    // Instants arrive as the renderer sends them. The frame of the call began a minute ago.
+    let (sender, receiver) = bevy_time::create_time_channels();
+    let now = std::time::Instant::now();
+    let began = now - Duration::from_secs(60);
+    sender.0.send(began).unwrap();
+    let mut game =
+        Game::with(|app| _ = app.insert_resource(receiver).insert_resource(TimeUpdateStrategy::Automatic));
+    game.start(async |co: Co| say(("end", co.real_seconds(30.0).await).0));
+    for instant in [now, now + Duration::from_secs(29), now + Duration::from_secs(3600)] {
+        sender.0.send(instant).unwrap();
+        game.step(1);
+    }
+    assert_said(["3 end"]);
+}
+
+#[test]
+fn nothing_that_is_due_after_a_timeout_happens_in_its_frame() {
+    let mut game = Game::at_fps(5);
+    game.start(async |co: Co| {
+        let ticks = async {
+            let mut ticker = co.ticker(0.05);
+            loop {
+                say(("tick", ticker.tick().await).0);
+            }
+        };
+        _ = co.timeout(9.0, co.timeout(0.1, ticks)).await;
+    });
+    let chain = async |co: Co| {
+        loop {
+            say_after(co, 0.05, "link").await;
+        }
+    };
+    game.start(Coroutine::new(async move |co: Co| _ = co.timeout(0.12, co.call(chain)).await).no_drift());
+    game.step(2);
+    assert_said(["1 tick", "1 tick", "1 link", "1 link"]);
 }

@@ -149,3 +149,76 @@ fn changed_does_not_fire_while_the_change_tick_wraps() {
     game.step(1);
     assert_said(["12 changed", "12 changed"]);
 }
+
+#[test]
+fn a_condition_sees_no_message_from_before_its_wait() {
+    let mut game = Game::new();
+    // Bevy keeps messages for as long as no fixed step runs.
+    game.time().pause();
+    game.write_message_batch([Note(0), Note(1), Note(2)]);
+    let reads_one = |mut notes: MessageReader<Note>| notes.read().next().is_some();
+    game.start(async move |co: Co| say(("first", co.until(reads_one).await).0));
+    game.start(async |co: Co| say(("next", co.until_next(on_message::<Note>).await).0));
+    game.start(async |co: Co| say(("while", co.wait_while(not(on_message::<Note>)).await).0));
+    game.start(async |co: Co| {
+        loop {
+            co.until(flag_is_set.or_else(on_message::<Note>)).await;
+            say("loop");
+        }
+    });
+    game.step(2);
+    game.write_message(Note(3));
+    game.step(5);
+    assert_said(["3 first", "3 next", "3 while", "3 loop"]);
+}
+
+#[test]
+fn a_condition_sees_no_removal_from_before_its_wait() {
+    let mut game = Game::new();
+    let [old, new] = [(); 2].map(|()| game.spawn(Value(0.0)).id());
+    game.despawn(old);
+    let removed = |mut removed: RemovedComponents<Value>| removed.read().next();
+    game.start(async move |co: Co| say(co.until_some(removed).await == new));
+    game.step(1);
+    game.despawn(new);
+    game.step(1);
+    assert_said(["2 true"]);
+}
+
+#[test]
+fn a_test_of_one_component_looks_at_once_and_in_each_frame_until_that_goes() {
+    let mut game = Game::new();
+    let (entity, _) = game.start_owned(async |co: Co| {
+        for limit in [0.0, 2.0, 9.0] {
+            say(co.me().until(|value: &Value| value.0 >= limit).await.is_ok());
+        }
+    });
+    for value in [1.0, 2.0] {
+        game.entity_mut(entity).insert(Value(value));
+        game.step(1);
+    }
+    game.entity_mut(entity).remove::<Value>();
+    game.step(1);
+    assert_said(["0 true", "2 true", "3 false"]);
+}
+
+#[test]
+fn every_wait_on_a_resource_that_goes_gives_an_error() {
+    let mut game = Game::new();
+    game.start(async |co: Co| {
+        let flag = co.on_resource::<Flag>();
+        let results = try_join((
+            async { Result::<_>::Ok(cause(flag.changed::<Flag>().await)) },
+            async { Result::<_>::Ok(cause(flag.until(|flag: &Flag| flag.0).await)) },
+            async { Result::<_>::Ok(cause(flag.event::<Add<Value>>().await)) },
+            async { Result::<_>::Ok(cause(flag.tween(9.0, |_: &mut Value, _| {}).await)) },
+        ));
+        let (changed, until, event, _) = results.await?;
+        say([changed, until, event].iter().all(|error| matches!(error, CoroutineError::NoResource(_))));
+        Ok(())
+    });
+    game.step(1);
+    game.remove_resource::<Flag>();
+    game.step(2);
+    assert_said(["2 true"]);
+}

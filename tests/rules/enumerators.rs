@@ -95,3 +95,42 @@ fn the_runner_counts_its_first_tick_and_drops_no_time() {
     runner.tick(Duration::ZERO);
     assert_eq!(handle.take(), Some(3));
 }
+
+fn chime(seconds: f64) -> Generator<'static, Yield> {
+    Generator::new(async move |out: Yielder<Yield>| {
+        out.give(Yield::Seconds(seconds)).await;
+        say("chime");
+    })
+}
+
+fn knock() -> Generator<'static, Yield> {
+    Generator::new(async |out: Yielder<Yield>| {
+        out.give(Yield::Frames(3)).await;
+        say("knock");
+    })
+}
+
+#[test]
+fn each_generator_has_its_own_name_and_replaces_only_itself() {
+    let mut game = Game::new();
+    let entity = game.spawn_empty().id();
+    for generator in [knock(), chime(0.1), chime(0.2)] {
+        game.entity_mut(entity).start_coroutine(Coroutine::from_yields(generator).replace());
+    }
+    let names: Vec<_> = game.coroutine_traces().iter().map(|trace| trace.name.to_string()).collect();
+    assert_eq!(names, ["knock", "chime"]);
+    game.step(2);
+    game.coroutines(entity).stop_named("knock");
+    game.step(2);
+    assert_said(["2 chime"]);
+}
+
+#[test]
+fn any_other_iterator_is_known_by_its_line() {
+    let mut game = Game::new();
+    let again = || Coroutine::from_yields([Yield::Frames(9)]).replace();
+    let other = Coroutine::from_yields([Yield::Frames(9)]).replace();
+    let statuses = [again(), other, again()].map(|it| game.start(it)).map(|handle| handle.status().is_over());
+    assert_eq!(statuses, [true, false, false]);
+    assert!(game.coroutine_traces()[0].name.contains(file!()));
+}

@@ -159,3 +159,30 @@ fn many_clean_ups_that_each_start_one_coroutine_hit_no_limit() {
     game.coroutine_group("all").stop();
     assert_said(["0 begun"; 200]);
 }
+
+#[test]
+fn all_the_nesting_that_the_limits_allow_fits_a_1_mb_stack() {
+    fn link(left: u32) -> Coroutine {
+        Coroutine::new(move |co: Co| {
+            co.call(async move |co: Co| match left {
+                0 => _ = descend(co, 100, 0).await,
+                _ => drop(co.on_drop(move |world| _ = world.start_coroutine(link(left - 1)))),
+            })
+        })
+    }
+    let scene = || {
+        let mut game = Game::new();
+        let mut child = game.start(|co: Co| {
+            co.on_end(|world| _ = world.start_coroutine(link(63)));
+            co.frames(9)
+        });
+        for _ in 0..100 {
+            let guard = child.stop_on_drop();
+            child = game.start(async move |co: Co| drop((co.frames(9).await, guard)));
+        }
+        child.stop();
+        game.step(3);
+        assert_eq!((game.coroutine_traces().len(), errors()), (0, Vec::new()));
+    };
+    std::thread::Builder::new().stack_size(1 << 20).spawn(scene).unwrap().join().unwrap();
+}

@@ -180,3 +180,50 @@ fn a_wait_in_a_called_body_follows_a_change_of_waker() {
     game.step(5);
     assert_said(["3 end", "4 end"]);
 }
+
+#[test]
+fn timed_waits_that_are_handed_to_another_coroutine_fail_that_one() {
+    let mut game = Game::new();
+    game.start(async |co: Co| {
+        let mut waits = FuturesUnordered::from_iter([co.frames(1), co.frames(4)]);
+        waits.next().await;
+        co.start(async move |_: Co| say(waits.count().await));
+    });
+    game.step(9);
+    assert_one(errors(), &["moved out of the body that first awaited it"]);
+    assert_eq!(game.coroutine_traces().len(), 0);
+}
+
+#[test]
+fn a_shared_wait_on_a_handle_or_message_outlives_either_of_its_pollers() {
+    for stopped in 0..2 {
+        let mut game = Game::new();
+        let ending = game.start(|co: Co| co.frames(2)).finished().map(drop).boxed().shared();
+        let note = game.start(async |co: Co| Ok(co.message::<Note>().map(drop).boxed().shared()));
+        for (wait, what) in [(ending, "handle"), (note.take().unwrap(), "message")] {
+            let pollers =
+                [wait.clone(), wait].map(|it| game.start(async move |_: Co| say((it.await, what).1)));
+            pollers[stopped].stop();
+        }
+        game.step(3);
+        game.write_message(Note(0));
+        game.step(1);
+        assert_said(["2 handle", "4 message"]);
+    }
+}
+
+#[test]
+fn another_executor_can_take_over_a_wait_for_a_message() {
+    let mut game = Game::new();
+    let giver = game.start(async |co: Co| {
+        let mut waits = FuturesUnordered::from_iter([co.message::<Note>()]);
+        race((waits.next(), co.next_frame())).await;
+        Ok(waits)
+    });
+    game.step(1);
+    let mut waits = giver.take().unwrap();
+    assert_eq!(waits.next().now_or_never(), None);
+    game.write_message(Note(5));
+    game.step(1);
+    assert_eq!(waits.next().now_or_never(), Some(Some(Note(5))));
+}

@@ -1,4 +1,4 @@
-use super::{defer, defer_bump, spawn};
+use super::{CHARTED, defer, defer_bump, spawn};
 use crate::harness::{Contender, Position, Work};
 use bevy::prelude::*;
 use bevy_defer::AsyncWorld;
@@ -13,8 +13,11 @@ pub const WORK: Work = Work {
     name: "asleep",
     title: "All asleep",
     updates: 1,
+    sizes: CHARTED,
     forms: &[
-        (Contender::Yield, |app, n| spawn(app, n, || Coroutines::new(ours), |_, _| {})),
+        (Contender::Yield, |app, n| {
+            spawn(app, n, || (), |mut e, _| _ = e.start_coroutine(Coroutine::new(ours).group("enemies")))
+        }),
         (Contender::Defer, |app, n| spawn(app, n, || (), |e, _| defer(e.world(), deferred(e.id())))),
         (Contender::Flurx, |app, n| spawn(app, n, || (), |entity, _| flurx(entity))),
         (Contender::System, |app, n| spawn(app, n, || (), |_, _| {})),

@@ -1,4 +1,4 @@
-use super::{defer, flurx_each_frame, spawn};
+use super::{CHARTED, defer, flurx_each_frame, spawn, start};
 use crate::harness::{Contender, Position, Work};
 use bevy::prelude::*;
 use bevy_defer::AsyncWorld;
@@ -8,8 +8,11 @@ pub const WORK: Work = Work {
     name: "motion",
     title: "`each_frame` motion",
     updates: 1,
+    sizes: CHARTED,
     forms: &[
-        (Contender::Yield, |app, n| spawn(app, n, || (velocity(), Coroutines::new(ours)), |_, _| {})),
+        (Contender::Yield, |app, n| {
+            spawn(app, n, velocity, |e, _| start(e, Coroutine::new(ours).group("enemies")))
+        }),
         (Contender::Defer, |app, n| spawn(app, n, velocity, |e, _| defer(e.world(), deferred(e.id())))),
         (Contender::Flurx, |app, n| spawn(app, n, velocity, |entity, _| flurx(entity))),
         (Contender::System, |app, n| spawn(app.add_systems(Update, move_all), n, velocity, |_, _| {})),

@@ -1,25 +1,94 @@
-use super::{defer, defer_bump, flurx_each_frame, spawn};
-use crate::harness::{Contender, Position, Work};
+//! A resume in each frame, with the things that a game's coroutines have around them.
+
+use super::{CHARTED, CROWD, defer, defer_bump, flurx_each_frame, fresh, start};
+use crate::harness::{Contender::*, Form, Position, Work};
 use bevy::prelude::*;
 use bevy_defer::AsyncWorld;
 use bevy_yield::prelude::*;
+use futures_lite::future::{or, zip};
 
-pub const WORK: Work = Work {
-    name: "resume",
-    title: "Resume every frame",
-    updates: 1,
-    forms: &[
-        (Contender::Yield, |app, n| spawn(app, n, || Coroutines::new(bump_each_frame), |_, _| {})),
-        (Contender::Defer, |app, n| {
-            spawn(app, n, || (), |e, _| defer(e.world(), defer_through_world(e.id())))
-        }),
-        (Contender::Defer, |app, n| {
-            spawn(app, n, || (), |e, _| defer(e.world(), defer_through_accessor(e.id())))
-        }),
-        (Contender::Flurx, |app, n| spawn(app, n, || (), |entity, _| flurx(entity))),
-        (Contender::System, |app, n| spawn(app.add_systems(Update, bump_all), n, || (), |_, _| {})),
-    ],
+const HOUR: f32 = 3600.0;
+
+const THEIR_PLAIN: Form = (Defer, |app, n| fresh(app, n, their_plain));
+const THEIR_TIMEOUT: Form = (Defer, |app, n| fresh(app, n, their_timeout));
+const BY_HAND: Form = (System, |app, n| fresh(app.add_systems(Update, bump_all), n, |_| {}));
+
+const fn work(name: &'static str, title: &'static str, forms: &'static [Form]) -> Work {
+    Work { name, title, updates: 1, sizes: CROWD, forms }
+}
+
+pub const FULL: Work = Work {
+    sizes: CHARTED,
+    ..work("full", "A resume with all four", &[(Yield, |app, n| fresh(app, n, full)), THEIR_TIMEOUT, BY_HAND])
 };
+
+pub const PLAIN: Work = Work {
+    sizes: CHARTED,
+    ..work(
+        "plain",
+        "A plain resume",
+        &[
+            (Yield, |app, n| fresh(app, n, plain)),
+            THEIR_PLAIN,
+            (Flurx, |app, n| fresh(app, n, flurx)),
+            BY_HAND,
+        ],
+    )
+};
+
+pub const GROUP: Work = work(
+    "group",
+    "With a group",
+    &[
+        (Yield, |app, n| fresh(app, n, |it| start(it, Coroutine::new(bump_each_frame).group("enemies")))),
+        THEIR_PLAIN,
+    ],
+);
+
+pub const CLEANUP: Work = work(
+    "cleanup",
+    "With a clean-up",
+    &[(Yield, |app, n| fresh(app, n, |it| start(it, with_cleanup))), THEIR_PLAIN],
+);
+
+pub const TIMEOUT: Work = work(
+    "timeout",
+    "Under a timeout",
+    &[(Yield, |app, n| fresh(app, n, |it| start(it, under_timeout))), THEIR_TIMEOUT],
+);
+
+pub const CALL: Work =
+    work("call", "In a call", &[(Yield, |app, n| fresh(app, n, |it| start(it, in_call))), THEIR_PLAIN]);
+
+pub const SPEED: Work = work(
+    "speed",
+    "With a speed",
+    &[
+        (Yield, |app, n| fresh(app, n, |mut it| it.start_coroutine(bump_each_frame).set_speed(0.5))),
+        THEIR_PLAIN,
+    ],
+);
+
+pub const SUBSCRIPTION: Work = work(
+    "subscription",
+    "With a subscription",
+    &[(Yield, |app, n| fresh(app, n, |it| start(it, subscribed))), THEIR_PLAIN],
+);
+
+pub const JOIN: Work = work(
+    "join",
+    "In a `join`",
+    &[(Yield, |app, n| fresh(app, n, |it| start(it, in_join))), (Defer, |app, n| fresh(app, n, their_join))],
+);
+
+pub const THREE_CALLS: Work = work(
+    "calls",
+    "Three calls deep",
+    &[
+        (Yield, |app, n| fresh(app, n, |it| start(it, |co: Co| co.call(|co: Co| co.call(in_call))))),
+        THEIR_PLAIN,
+    ],
+);
 
 pub async fn bump_each_frame(co: Co) -> Result {
     loop {
@@ -28,17 +97,60 @@ pub async fn bump_each_frame(co: Co) -> Result {
     }
 }
 
-pub async fn defer_through_world(entity: Entity) {
+pub fn plain(entity: EntityWorldMut) {
+    start(entity, bump_each_frame);
+}
+
+/// An ordinary enemy: a group, a clean-up, a timeout and a call.
+pub fn full(entity: EntityWorldMut) {
+    let body = async |co: Co| {
+        co.on_end(|_| {});
+        co.timeout(HOUR, co.call(bump_each_frame)).await?
+    };
+    start(entity, Coroutine::new(body).group("enemies"));
+}
+
+async fn with_cleanup(co: Co) -> Result {
+    co.on_end(|_| {});
+    bump_each_frame(co).await
+}
+
+async fn under_timeout(co: Co) -> Result {
+    co.timeout(HOUR, bump_each_frame(co)).await?
+}
+
+async fn in_call(co: Co) -> Result {
+    co.call(bump_each_frame).await
+}
+
+async fn subscribed(co: Co) -> Result {
+    let _exits = co.messages::<AppExit>();
+    bump_each_frame(co).await
+}
+
+async fn in_join(co: Co) -> Result {
+    join((bump_each_frame(co), co.seconds(HOUR))).await.0
+}
+
+async fn their_loop(entity: Entity) {
     while defer_bump(entity) {
         AsyncWorld.yield_now().await;
     }
 }
 
-async fn defer_through_accessor(entity: Entity) {
-    let position = AsyncWorld.entity(entity).component::<Position>();
-    while position.get_mut(|at| at.0.x += 1.0).is_ok() {
-        AsyncWorld.yield_now().await;
-    }
+pub fn their_plain(entity: EntityWorldMut) {
+    defer(entity.world(), their_loop(entity.id()));
+}
+
+/// bevy_defer has no groups, clean-ups or calls.
+pub fn their_timeout(entity: EntityWorldMut) {
+    let id = entity.id();
+    defer(entity.world(), async move { or(their_loop(id), AsyncWorld.sleep(HOUR)).await });
+}
+
+fn their_join(entity: EntityWorldMut) {
+    let id = entity.id();
+    defer(entity.world(), async move { zip(their_loop(id), AsyncWorld.sleep(HOUR)).await });
 }
 
 fn flurx(entity: EntityWorldMut) {

@@ -1,4 +1,4 @@
-use super::{defer, defer_bump, flurx_each_frame, spawn};
+use super::{CHARTED, defer, defer_bump, flurx_each_frame, spawn, start};
 use crate::harness::{Contender, FRAME, Position, Work};
 use bevy::prelude::*;
 use bevy_defer::AsyncWorld;
@@ -8,9 +8,15 @@ pub const WORK: Work = Work {
     name: "timers",
     title: "Repeating timers",
     updates: 1,
+    sizes: CHARTED,
     forms: &[
         (Contender::Yield, |app, n| {
-            spawn(app, n, || (), |mut e, i| _ = e.insert(Coroutines::new(move |co| ours(co, period(i)))))
+            spawn(
+                app,
+                n,
+                || (),
+                |e, i| start(e, Coroutine::new(move |co| ours(co, period(i))).group("enemies")),
+            )
         }),
         (Contender::Defer, |app, n| {
             spawn(app, n, || (), |e, i| defer(e.world(), deferred(e.id(), period(i))))
@@ -28,6 +34,7 @@ fn period(index: usize) -> f32 {
 }
 
 async fn ours(co: Co, period: f32) -> Result {
+    co.on_end(|_| {});
     loop {
         co.seconds(period).await;
         co.with(|at: &mut Position| at.0.x += 1.0)?;

@@ -1,4 +1,4 @@
-use super::{defer, flurx_each_frame, spawn};
+use super::{CROWD, defer, flurx_each_frame, spawn};
 use crate::harness::{Contender, Position, Work};
 use bevy::prelude::*;
 use bevy_defer::{AsyncWorld, tween::Playback};
@@ -11,6 +11,7 @@ pub const WORK: Work = Work {
     name: "tweens",
     title: "Back-to-back tweens",
     updates: 1,
+    sizes: CROWD,
     forms: &[
         (Contender::Yield, |app, n| spawn(app, n, || (ballast(), Coroutines::new(ours)), |_, _| {})),
         (Contender::Defer, |app, n| {

@@ -1,6 +1,6 @@
 //! Stands in for the `bevy` crate, so that `cargo test` compiles the manual's snippets as written.
 
-pub use {bevy_input as input, bevy_time as time};
+pub use {bevy_ecs as ecs, bevy_input as input, bevy_time as time};
 
 pub mod prelude {
     pub use crate::MinimalPlugins;

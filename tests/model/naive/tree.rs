@@ -1,16 +1,57 @@
 //! A body as a tree of scopes, which is walked from the root at each resume.
 
-use super::Model;
-use crate::program::{Block, Op};
+use super::{Model, TimeGuard};
+use crate::program::{Block, Covers, Op, Source};
 
 pub enum Wait {
     Frames(u64),
-    Time { deadline: u64, real: bool, since: u64, is_timeout: bool },
+    Time {
+        deadline: u64,
+        real: bool,
+        since: u64,
+        is_timeout: bool,
+        is_exact: bool,
+    },
     FixedPass(u64),
     LastPass(u64),
-    Tween { from: u64, length: u64, last_frame: u64, steps: Vec<u64>, is_over: bool },
+    Step(Step),
     Ended(usize),
-    Over,
+    /// With how often the source had fired.
+    Heard(Source, u32),
+    /// With the deadline, for a time that another can count from.
+    Over(Option<u64>),
+}
+
+impl Wait {
+    /// Its deadline has come. A step finds that out by itself.
+    pub fn end(&mut self) {
+        match *self {
+            Self::Step(_) => {}
+            Self::Time { deadline, is_exact, .. } => *self = Self::Over(is_exact.then_some(deadline)),
+            _ => *self = Self::Over(None),
+        }
+    }
+}
+
+/// It ends after a length of time, or else after a count of steps.
+pub struct Step {
+    pub from: u64,
+    pub length: Option<u64>,
+    count: usize,
+    pub last_frame: u64,
+    /// How far it had come at each.
+    steps: Vec<u64>,
+    pub is_over: bool,
+}
+
+impl Step {
+    pub fn run(&mut self, now: u64) {
+        if !self.is_over {
+            self.steps.push((now - self.from).min(self.length.unwrap_or(u64::MAX)));
+            self.is_over =
+                self.length.map_or(self.steps.len() == self.count, |length| now - self.from >= length);
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,6 +64,7 @@ pub enum Exit {
 enum Held {
     Variable(u32),
     Guard(usize, u32),
+    TimeGuard(usize),
 }
 
 pub struct Scope {
@@ -32,6 +74,8 @@ pub struct Scope {
     /// What the present operation waits for.
     wait: Option<Wait>,
     arms: Vec<Scope>,
+    /// The deadline, if that operation is a timeout.
+    horizon: u64,
     exit: Option<Exit>,
     /// For a called body, when it was called.
     called: Option<usize>,
@@ -45,6 +89,7 @@ impl Scope {
             held: Vec::new(),
             wait: None,
             arms: Vec::new(),
+            horizon: 0,
             exit: None,
             called: None,
         }
@@ -72,13 +117,24 @@ impl Scope {
     }
 
     fn perform(&mut self, op: &Op, model: &mut Model, id: usize) -> Option<Exit> {
-        let now = model.all[id].now;
-        let timer = |millis: u64, real, is_timeout| Wait::Time {
-            deadline: millis * 1000 + if real { now.real } else { now.time },
+        let (now, no_drift) = (model.all[id].now, model.all[id].no_drift);
+        let from = model.resume.chain.unwrap_or(now.time);
+        let timer = |millis: u64, real: bool, is_timeout| Wait::Time {
+            deadline: millis * 1000 + if real { now.real } else { from },
             real,
             since: now.frames,
             is_timeout,
+            is_exact: no_drift && !real && (is_timeout || millis > 0),
         };
+        let step = |length, count| Step {
+            from,
+            length,
+            count,
+            last_frame: now.frames,
+            steps: Vec::new(),
+            is_over: false,
+        };
+        let horizon = model.resume.horizon.unwrap_or(u64::MAX);
         match *op {
             Op::Say(label) => {
                 let co = &model.all[id];
@@ -96,35 +152,71 @@ impl Scope {
                 }
             }
             Op::Frames(0) => {}
-            Op::Frames(frames) => self.wait_for(Wait::Frames(now.frames + u64::from(frames)))?,
-            Op::Seconds(millis) => self.wait_for(timer(millis, false, false))?,
-            Op::RealSeconds(millis) => self.wait_for(timer(millis, true, false))?,
-            Op::FixedUpdate => self.wait_for(Wait::FixedPass(model.fixed_passes + 1))?,
-            Op::EndOfFrame => self.wait_for(Wait::LastPass(model.last_passes + 1))?,
+            Op::Frames(frames) => self.wait_for(Wait::Frames(now.frames + u64::from(frames)), model, id)?,
+            Op::Seconds(millis)
+                if self.wait.is_none()
+                    && no_drift
+                    && millis > 0
+                    && from + millis * 1000 <= now.time.min(horizon) =>
+            {
+                model.resume.chain = Some(from + millis * 1000);
+            }
+            Op::Seconds(millis) => self.wait_for(timer(millis, false, false), model, id)?,
+            Op::RealSeconds(millis) => self.wait_for(timer(millis, true, false), model, id)?,
+            Op::FixedUpdate => self.wait_for(Wait::FixedPass(model.fixed_passes + 1), model, id)?,
+            Op::EndOfFrame => self.wait_for(Wait::LastPass(model.last_passes + 1), model, id)?,
             Op::Tween(millis) => {
-                let (from, length, last_frame) = (now.time, millis * 1000, now.frames);
-                let tween = Wait::Tween { from, length, last_frame, steps: Vec::new(), is_over: false };
-                let Wait::Tween { steps, is_over: true, .. } = self.wait.get_or_insert(tween) else {
-                    return None;
-                };
+                let steps = self.step(step(Some(millis * 1000), 0), model, id)?;
                 model.say(format!("tween {steps:?}"));
+            }
+            Op::EachFrame(count) => {
+                let totals = [vec![0], self.step(step(None, count), model, id)?].concat();
+                let steps: Vec<_> = totals
+                    .windows(2)
+                    .map(|pair| (((pair[1] - pair[0]) * 1000) as f64 * 1e-9) as f32)
+                    .collect();
+                model.say(format!("steps {steps:?}"));
+            }
+            Op::Listen(source) => {
+                model.all[id].has_listened.push(source);
+                self.wait_for(Wait::Heard(source, model.sent[source as usize]), model, id)?;
             }
             Op::Await(number) => {
                 let other = match self.wait {
                     Some(Wait::Ended(other)) => Some(other),
                     _ => model.by_handle(number),
                 };
+                if let Some(other) = other
+                    .filter(|&other| other != id && (self.wait.is_some() || model.all[other].ended.is_none()))
+                {
+                    model.all[id].has_awaited.push(other);
+                    self.wait_for(Wait::Ended(other), model, id)?;
+                }
                 let result = match other.map_or(Some("Stopped"), |other| model.all[other].ended) {
-                    None if other == Some(id) => "Err(AwaitedItself)".into(),
-                    None => {
-                        model.all[id].has_awaited.extend(other);
-                        self.wait = other.map(Wait::Ended);
-                        return None;
-                    }
+                    None => "Err(AwaitedItself)".into(),
                     Some("Finished") => "Ok(())".into(),
                     Some(how) => format!("Err({how})"),
                 };
                 model.say(format!("await {result}"));
+            }
+            Op::TimeGuard(covers, scale) => {
+                let covers = match covers {
+                    Covers::Entity(entity) => Covers::Entity(model.entities[entity]),
+                    Covers::WithDescendants(entity) => Covers::WithDescendants(model.entities[entity]),
+                    Covers::Crowd(_) => covers,
+                };
+                let covers_maker = !matches!(covers, Covers::Crowd(_)) && model.covers(covers, id);
+                self.held.push(Held::TimeGuard(model.guards.len()));
+                model.guards.push(Some(TimeGuard { maker: id, covers, scale, covers_maker }));
+            }
+            Op::Branch(ref start) => {
+                let branch = model.start(start, Some(id));
+                model.all[branch].has_handle = true;
+            }
+            Op::EndSkip => {
+                for member in model.with_branches(id) {
+                    (model.all[member].skip, model.all[member].skipping) = (None, false);
+                }
             }
             Op::Call(ref body) => {
                 if self.arms.is_empty() {
@@ -135,28 +227,38 @@ impl Scope {
                 return self.arms[0].run(model, id);
             }
             Op::Race(ref arms) | Op::Join(ref arms) => {
+                let start = self.arms.is_empty().then_some(model.resume.chain);
                 if self.arms.is_empty() {
                     self.arms = arms.iter().map(Self::new).collect();
                 }
-                let mut exits = Vec::new();
+                let (mut exits, mut ends) = (Vec::new(), Vec::new());
                 for arm in &mut self.arms {
+                    model.resume.chain = start.unwrap_or(model.resume.chain);
+                    let was_over = arm.exit.is_some();
                     let exit = arm.run(model, id);
+                    ends.extend((exit.is_some() && !was_over).then_some(model.resume.chain));
                     if exit == Some(Exit::Panic) || (exit.is_some() && matches!(op, Op::Race(_))) {
                         return exit;
                     }
                     exits.push(exit);
                 }
                 let exits: Vec<_> = exits.into_iter().collect::<Option<_>>()?;
+                model.resume.chain =
+                    ends.into_iter().collect::<Option<Vec<_>>>().and_then(|ends| ends.into_iter().max());
                 return Some(if exits.contains(&Exit::Error) { Exit::Error } else { Exit::Done });
             }
             Op::Timeout(millis, ref body) => {
                 if self.arms.is_empty() {
                     self.arms.push(Self::new(body));
+                    self.horizon = from + millis * 1000;
                 }
-                if let Some(exit) = self.arms[0].run(model, id) {
-                    return Some(exit);
+                let outer = model.resume.horizon.replace(horizon.min(self.horizon));
+                let exit = self.arms[0].run(model, id);
+                model.resume.horizon = outer;
+                if exit.is_some() {
+                    return exit;
                 }
-                self.wait_for(timer(millis, false, true))?;
+                self.wait_for(timer(millis, false, true), model, id)?;
             }
             Op::Control(ref control) => model.apply(control, false),
             Op::Fail => return Some(Exit::Error),
@@ -169,8 +271,39 @@ impl Scope {
         Some(Exit::Done)
     }
 
-    fn wait_for(&mut self, wait: Wait) -> Option<()> {
-        matches!(self.wait.get_or_insert(wait), Wait::Over).then_some(())
+    fn wait_for(&mut self, wait: Wait, model: &mut Model, id: usize) -> Option<()> {
+        let Some(wait) = &self.wait else {
+            self.wait = Some(wait);
+            return None;
+        };
+        let (now, resume) = (model.all[id].now.time, model.resume);
+        model.resume.chain = match *wait {
+            Wait::Over(Some(deadline)) if resume.horizon.is_some_and(|it| it <= now && it < deadline) => {
+                return None;
+            }
+            Wait::Over(deadline) => deadline,
+            // An ordinary future knows nothing of passes or chains.
+            Wait::Heard(Source::Outside, _) if model.has_come(id, wait) => resume.chain,
+            _ if model.has_come(id, wait) && !resume.is_visiting => None,
+            _ => return None,
+        };
+        Some(())
+    }
+
+    fn step(&mut self, mut step: Step, model: &mut Model, id: usize) -> Option<Vec<u64>> {
+        let now = model.all[id].now.time;
+        let end = step.length.map_or(u64::MAX, |length| step.from + length);
+        let is_cut_off = model.resume.horizon.is_some_and(|horizon| horizon <= now && horizon < end);
+        if self.wait.is_none() && step.from < now && step.length != Some(0) && !is_cut_off {
+            step.run(now);
+        }
+        match step.is_over {
+            true => self.wait = Some(Wait::Step(step)),
+            false => self.wait_for(Wait::Step(step), model, id)?,
+        }
+        let Some(Wait::Step(step)) = self.wait.take() else { return None };
+        model.resume.chain = step.length.filter(|_| model.all[id].no_drift).map(|length| step.from + length);
+        Some(step.steps)
     }
 
     fn drop_arms(&mut self, model: &mut Model, id: usize) {
@@ -190,6 +323,7 @@ impl Scope {
             match held {
                 Held::Variable(label) => model.say(format!("drop {label}")),
                 Held::Guard(age, label) if model.all[id].ending => model.all[id].cleanups.push((age, label)),
+                Held::TimeGuard(index) => model.guards[index] = None,
                 Held::Guard(_, label) => model.say(format!("clean {label}")),
             }
         }

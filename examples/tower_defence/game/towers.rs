@@ -1,0 +1,89 @@
+//! Building towers, and how they aim and fire.
+
+use super::{
+    effects::{Kind, hit},
+    enemies::Enemy,
+    map::PADS,
+    *,
+};
+
+pub const RANGE: f32 = 130.0;
+const SHOT_SPEED: f32 = 600.0;
+
+pub fn plugin(app: &mut App) {
+    app.add_observer(build)
+        .add_coroutine_with::<Tower>(|| actor(tower))
+        .add_coroutine_with::<Shot>(|| actor(shot));
+}
+
+/// Asks for a tower. Nothing happens if the pad is taken or gold is short.
+#[derive(Event, Clone, Copy)]
+pub struct Build {
+    pub pad: usize,
+    pub kind: Kind,
+}
+
+#[derive(Component, Clone, Copy)]
+#[require(Piece)]
+pub struct Tower(pub Kind);
+
+#[derive(Component, Clone, Copy)]
+#[require(Piece)]
+pub struct Shot {
+    pub kind: Kind,
+    target: Entity,
+}
+
+fn build(
+    order: On<Build>,
+    towers: Query<&Transform, With<Tower>>,
+    mut score: ResMut<Score>,
+    mut commands: Commands,
+) {
+    let at = PADS[order.pad];
+    if score.gold >= order.kind.cost() && towers.iter().all(|tower| tower.translation != at) {
+        score.gold -= order.kind.cost();
+        commands.spawn((Tower(order.kind), Transform::from_translation(at)));
+    }
+}
+
+async fn tower(co: Co) -> Result {
+    let (Tower(kind), at) = (co.get()?, position(co.me())?);
+    let nearest = move |enemies: Query<(Entity, &Transform), With<Enemy>>| {
+        let distances = enemies.iter().map(|(enemy, it)| (enemy, it.translation.distance(at)));
+        distances.filter(|&(_, distance)| distance < RANGE).min_by(|a, b| a.1.total_cmp(&b.1))
+    };
+    loop {
+        let (target, _) = co.until_some(nearest).await;
+        let aim = Quat::from_rotation_z((position(co.on(target))? - at).truncate().to_angle());
+        let turn = co.animate(0.1, |it: &mut Transform| &mut it.rotation).to(aim);
+        if let Won::B(turned) = race((co.on(target).gone(), turn)).await {
+            turned?;
+            co.spawn((Shot { kind, target }, Transform::from_translation(at)));
+            co.seconds(kind.reload()).await;
+        }
+    }
+}
+
+/// It never hits a target's next life, though that may begin in the same step as the last one ends.
+async fn shot(co: Co) -> Result {
+    let Shot { kind, target } = co.get()?;
+    let target = co.on(target);
+    if let Won::B(arrived) = race((target.gone(), home_in(co, target))).await {
+        arrived?;
+        hit(target, kind)?;
+    }
+    co.despawn().await
+}
+
+async fn home_in(co: Co, target: CoEntity) -> Result {
+    loop {
+        co.next_frame().await;
+        let to = position(target)?;
+        let next = position(co.me())?.move_towards(to, SHOT_SPEED * co.delta_secs());
+        co.with(|at: &mut Transform| at.translation = next)?;
+        if next == to {
+            return Ok(());
+        }
+    }
+}

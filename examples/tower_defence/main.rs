@@ -1,0 +1,20 @@
+//! A whole small game: waves, pooled enemies, status effects that overlap, a boss, a pause menu and an
+//! intro that can be skipped. `game` is its logic and `view` its drawing and input.
+
+mod game;
+#[path = "../common/stage.rs"]
+mod stage;
+mod view;
+
+use bevy::prelude::*;
+use bevy_yield::prelude::*;
+
+fn main() -> AppExit {
+    stage::app(
+        "tower defence",
+        "1-4: tower    Click: build    Space: skip the intro    F: speed    P: pause    R: restart",
+    )
+    .add_plugins((CoroutinePlugin::default(), game::plugin, view::plugin))
+    .add_systems(Startup, |mut commands: Commands| _ = commands.start_coroutine(game::director::new_game()))
+    .run()
+}

@@ -1,0 +1,43 @@
+use bevy_ecs::world::World;
+use core::any::Any;
+use std::borrow::Cow;
+
+/// The time that a coroutine follows. Choose it with [`Coroutine::clock`](crate::Coroutine::clock).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[non_exhaustive]
+pub enum Clock {
+    /// Game time, which follows the pause and speed of `Time<Virtual>`.
+    #[default]
+    Virtual,
+    /// Wall time, which goes on while the game is paused. For menus.
+    Real,
+    /// `Time<Fixed>`. The coroutine counts fixed steps as frames and only resumes in the fixed
+    /// pass, so it runs the same at any frame rate.
+    Fixed,
+}
+
+/// What a start does about the earlier runs of the same coroutine on its entity.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Overlap {
+    #[default]
+    Allow,
+    Replace,
+    Queue,
+    Refuse,
+}
+
+/// Runs just before a coroutine starts. It is given the task, which this layer cannot name.
+pub(crate) type StartHook = Box<dyn FnOnce(&mut World, &dyn Any) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Options {
+    pub name: Option<Cow<'static, str>>,
+    pub group: Option<Cow<'static, str>>,
+    pub clock: Option<Clock>,
+    pub overlap: Overlap,
+    pub unscaled: bool,
+    pub no_drift: bool,
+    pub stop_on_disable: bool,
+    pub hooks: Vec<StartHook>,
+}

@@ -1,0 +1,127 @@
+//! Coroutines that come and go with a component.
+
+use super::{Carrier, keep_observer, start_on};
+use crate::{
+    coroutine::{Coroutine, IntoCoroutine},
+    runtime::enter,
+    sync::Lock,
+    task::Task,
+};
+use bevy_app::App;
+use bevy_ecs::{entity::EntityHashMap, prelude::*};
+use std::sync::Arc;
+
+/// Methods on `App` that give every entity with a component a coroutine.
+///
+/// ```
+/// # use {bevy_app::App, bevy_ecs::prelude::*, bevy_time::TimePlugin, bevy_yield::prelude::*};
+/// #[derive(Component)]
+/// struct Fuse;
+///
+/// async fn burn(co: Co) {
+///     co.seconds(1.0).await;
+///     co.despawn().await
+/// }
+///
+/// let mut app = App::new();
+/// app.add_plugins((TimePlugin, CoroutinePlugin::default())).add_coroutine::<Fuse>(burn);
+/// let bomb = app.world_mut().spawn(Fuse).id();
+/// app.step_frames(60);
+/// assert!(app.world().get_entity(bomb).is_err());
+/// ```
+pub trait AddCoroutine: sealed::Sealed {
+    /// Starts a body on each entity that gains a `C`, however it does, and stops it when `C` goes.
+    /// Entities that have one already start at once. A component may have any number of bodies.
+    #[track_caller]
+    fn add_coroutine<C: Component>(
+        &mut self,
+        body: impl IntoCoroutine + Clone + Send + Sync + 'static,
+    ) -> &mut Self;
+
+    /// [`add_coroutine`](Self::add_coroutine) with options: `make` is called for each entity.
+    fn add_coroutine_with<C: Component>(
+        &mut self,
+        make: impl Fn() -> Coroutine + Send + Sync + 'static,
+    ) -> &mut Self;
+}
+
+impl AddCoroutine for App {
+    fn add_coroutine<C: Component>(
+        &mut self,
+        body: impl IntoCoroutine + Clone + Send + Sync + 'static,
+    ) -> &mut Self {
+        follow::<C>(self.world_mut(), Box::new(move || Task::new(body.clone().into_coroutine())));
+        self
+    }
+
+    fn add_coroutine_with<C: Component>(
+        &mut self,
+        make: impl Fn() -> Coroutine + Send + Sync + 'static,
+    ) -> &mut Self {
+        follow::<C>(self.world_mut(), Box::new(move || Task::new(make())));
+        self
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for bevy_app::App {}
+}
+
+type MakeTask = Box<dyn Fn() -> Arc<Task> + Send + Sync>;
+
+/// The bodies of one component, in the order in which they were added, and their tasks on each entity.
+#[derive(Resource)]
+struct Behaviours<C: Component> {
+    bodies: Vec<MakeTask>,
+    running: Lock<EntityHashMap<Vec<Arc<Task>>>>,
+    component: core::marker::PhantomData<C>,
+}
+
+fn follow<C: Component>(world: &mut World, make: MakeTask) {
+    if !world.contains_resource::<Behaviours<C>>() {
+        let (bodies, running, component) = Default::default();
+        world.insert_resource(Behaviours::<C> { bodies, running, component });
+        keep_observer(world, || Observer::new(on_add::<C>));
+        keep_observer(world, || Observer::new(on_remove::<C>));
+    }
+    world.resource_mut::<Behaviours<C>>().bodies.push(make);
+    let id = world.register_component::<C>();
+    let holders = world.archetypes().iter().filter(|archetype| archetype.contains(id));
+    let holders = holders.flat_map(|archetype| archetype.entities().iter().map(|entity| entity.id()));
+    holders.collect::<Vec<_>>().into_iter().for_each(|entity| start_missing::<C>(world, entity));
+}
+
+fn on_add<C: Component>(add: On<Add<C>>, mut commands: Commands) {
+    let entity = add.entity;
+    commands.queue(move |world: &mut World| start_missing::<C>(world, entity));
+}
+
+/// Each body may remove the component, so each start looks afresh.
+fn start_missing<C: Component>(world: &mut World, entity: Entity) {
+    while world.get::<C>(entity).is_some()
+        && let Some(behaviours) = world.get_resource::<Behaviours<C>>()
+        && let Some(make) =
+            behaviours.bodies.get(behaviours.running.with(|all| all.get(&entity).map_or(0, Vec::len)))
+    {
+        let task = make();
+        behaviours.running.with(|all| all.entry(entity).or_default().push(task.clone()));
+        start_on(world, entity, Carrier(task));
+    }
+}
+
+fn on_remove<C: Component>(remove: On<Remove<C>>, behaviours: Res<Behaviours<C>>, mut commands: Commands) {
+    let tasks = behaviours.running.with(|all| {
+        if all.capacity() > 8 * all.len() + 1024 {
+            all.shrink_to_fit();
+        }
+        all.remove(&remove.entity)
+    });
+    let Some(tasks) = tasks else { return };
+    commands.queue(move |world: &mut World| {
+        _ = enter(world, |runtime, world| {
+            tasks.iter().filter(|task| !runtime.doom_if_started(task)).for_each(Task::stop);
+            runtime.settle(world);
+        });
+    });
+}

@@ -1,0 +1,65 @@
+//! Pausing the coroutines of an entity that has `Disabled`, or a disabling component of the game's own.
+
+use super::{Coroutines, keep_observer};
+use crate::{
+    runtime::enter,
+    task::{Flags, Pauses},
+};
+use bevy_ecs::{
+    component::ComponentId, entity_disabling::DefaultQueryFilters, prelude::*, world::DeferredWorld,
+};
+
+#[derive(EntityEvent, Clone)]
+pub(crate) struct BecameDisabled(Entity);
+
+/// The disabling components that are observed.
+#[derive(Resource, Default)]
+struct Followed(Vec<ComponentId>);
+
+pub(crate) fn is_disabled(world: &World, entity: EntityRef) -> bool {
+    let filters = world.get_resource::<DefaultQueryFilters>();
+    filters.is_some_and(|filters| filters.disabling_ids().any(|id| entity.contains_id(id)))
+}
+
+/// Observes the disabling components that have been registered since this last ran.
+pub(crate) fn follow_disabling(world: &mut World) {
+    let followed = world.get_resource::<Followed>().map_or(&[][..], |followed| &followed.0);
+    let ids = world.get_resource::<DefaultQueryFilters>().into_iter().flat_map(|all| all.disabling_ids());
+    for id in ids.filter(|id| !followed.contains(id)).collect::<Vec<_>>() {
+        world.get_resource_or_init::<Followed>().0.push(id);
+        let on_add = |add: On<Add<()>>, mut world: DeferredWorld| {
+            queue_update(&mut world, add.entity);
+            world.trigger(BecameDisabled(add.entity));
+        };
+        let on_remove =
+            |remove: On<Remove<()>>, mut world: DeferredWorld| queue_update(&mut world, remove.entity);
+        keep_observer(world, move || Observer::new(on_add).with_component(id));
+        keep_observer(world, move || Observer::new(on_remove).with_component(id));
+
+        let disabled = world.archetypes().iter().filter(|archetype| archetype.contains(id));
+        let disabled = disabled.flat_map(|archetype| archetype.entities().iter().map(|entity| entity.id()));
+        disabled.collect::<Vec<_>>().into_iter().for_each(|entity| update(world, entity));
+    }
+}
+
+fn queue_update(world: &mut DeferredWorld, entity: Entity) {
+    if world.get::<Coroutines>(entity).is_some_and(|component| !component.tasks.is_empty()) {
+        world.commands().queue(move |world: &mut World| update(world, entity));
+    }
+}
+
+fn update(world: &mut World, entity: Entity) {
+    let Ok(owner) = world.get_entity(entity) else { return };
+    let is_disabled = is_disabled(world, owner);
+    let mut scope = entity;
+    for task in owner.get::<Coroutines>().into_iter().flat_map(|component| &component.tasks) {
+        let (flags, has_started) = task.with(|state| (state.flags, state.group.is_some()));
+        match is_disabled && flags.contains(Flags::STOP_ON_DISABLE) {
+            true => task.stop(),
+            false => task.set_pause(Pauses::DISABLED, is_disabled),
+        }
+        scope = if has_started { task.with(|state| state.scope()) } else { scope };
+    }
+    // A pooled entity must not meet the clean-ups of its last life in its next.
+    _ = enter(world, |runtime, world| runtime.end_stopped_in(world, scope, u64::MAX));
+}

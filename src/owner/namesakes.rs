@@ -1,0 +1,96 @@
+//! Finding the coroutines of one entity by name or by body, however many it has.
+
+use crate::{
+    coroutine::{Identity, Overlap},
+    task::{Pauses, Task},
+};
+use bevy_platform::collections::HashMap;
+use std::{borrow::Cow, collections::VecDeque, sync::Arc};
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    ExplicitName(Cow<'static, str>),
+    DefaultName(Cow<'static, str>),
+    Body(Identity),
+}
+
+impl Key {
+    fn all_of(task: &Task) -> [Self; 2] {
+        let name = task.explicit_name().map(Self::ExplicitName);
+        [name.unwrap_or_else(|| Self::DefaultName(task.kind.name().into())), Self::Body(task.kind.identity)]
+    }
+
+    /// What the task finds its earlier runs by.
+    fn of_runs(task: &Task) -> Self {
+        task.explicit_name().map_or(Self::Body(task.kind.identity), Self::ExplicitName)
+    }
+}
+
+/// Each list is oldest first, and may have some that are over.
+#[derive(Default)]
+pub(super) struct Namesakes(HashMap<Key, VecDeque<Arc<Task>>>);
+
+impl Namesakes {
+    pub fn of(tasks: &[Arc<Task>]) -> Self {
+        let mut namesakes = Self::default();
+        tasks.iter().filter(|task| !task.is_over()).for_each(|task| namesakes.add(task));
+        namesakes
+    }
+
+    pub fn add(&mut self, task: &Arc<Task>) {
+        for key in Key::all_of(task) {
+            let list = self.0.entry(key).or_default();
+            if list.len() == list.capacity() {
+                list.retain(|task| !task.is_over());
+                // Room for as many again keeps the scans amortised.
+                list.reserve(list.len());
+            }
+            list.push_back(task.clone());
+        }
+    }
+
+    /// Lets the next in a queue go on.
+    pub fn note_end(&mut self, task: &Task) {
+        for key in Key::all_of(task) {
+            let Some(list) = self.0.get_mut(&key) else { continue };
+            while list.pop_front_if(|task| task.is_over()).is_some() {}
+            match list.front() {
+                None => _ = self.0.remove(&key),
+                Some(next) if is_queued(next) && Key::of_runs(next) == key => {
+                    next.set_pause(Pauses::QUEUE, false)
+                }
+                Some(_) => {}
+            }
+        }
+        if self.0.capacity() > 8 * self.0.len() + 64 {
+            self.0.shrink_to_fit();
+        }
+    }
+
+    pub fn take_named(&mut self, name: &str) -> Vec<Arc<Task>> {
+        let keys = [Key::ExplicitName(name.to_owned().into()), Key::DefaultName(name.to_owned().into())];
+        let mut named: Vec<_> = keys.iter().filter_map(|key| self.0.remove(key)).flatten().collect();
+        named.sort_by_cached_key(|task| task.order());
+        named
+    }
+
+    /// Deals with the earlier runs of a task that is about to start. Gives whether it is to start.
+    pub fn admit(&mut self, task: &Arc<Task>, overlap: Overlap) -> bool {
+        let Some(runs) = self.0.get_mut(&Key::of_runs(task)) else { return true };
+        let is_earlier = |run: &Arc<Task>| !Arc::ptr_eq(run, task);
+        while let Some(run) =
+            runs.pop_front_if(|run| is_earlier(run) && (overlap == Overlap::Replace || run.is_over()))
+        {
+            run.stop();
+        }
+        let has_earlier = runs.front().is_some_and(is_earlier);
+        if has_earlier && overlap == Overlap::Queue {
+            task.set_pause(Pauses::QUEUE, true);
+        }
+        !(has_earlier && overlap == Overlap::Refuse)
+    }
+}
+
+fn is_queued(task: &Task) -> bool {
+    task.with(|state| state.control.as_ref().is_some_and(|control| control.pauses.contains(Pauses::QUEUE)))
+}

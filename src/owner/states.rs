@@ -1,0 +1,146 @@
+//! Coroutines that last, or run, only while the app is in a state.
+
+use crate::{
+    coroutine::{Coroutine, StartHook},
+    runtime::enter,
+    task::{Dial, Task},
+};
+use bevy_ecs::{message::MessageCursor, prelude::*};
+use bevy_state::state::{State, StateTransition, StateTransitionEvent, StateTransitionSystems, States};
+use core::mem;
+use std::sync::Arc;
+
+impl<T> Coroutine<T> {
+    /// Stops the coroutine when the app leaves a state, as `DespawnOnExit` despawns. Its clean-ups
+    /// run before the next state's `OnEnter`.
+    ///
+    /// ```
+    /// # use {bevy_app::App, bevy_state::{app::StatesPlugin, prelude::*}, bevy_yield::prelude::*};
+    /// #[derive(States, Clone, Debug, Default, PartialEq, Eq, Hash)]
+    /// enum Screen {
+    ///     #[default]
+    ///     Title,
+    ///     Game,
+    /// }
+    ///
+    /// let mut app = App::new();
+    /// app.add_plugins((StatesPlugin, CoroutinePlugin::default())).init_state::<Screen>();
+    /// let demo = Coroutine::new(|co: Co| co.frames(600)).stop_on_exit(Screen::Title);
+    /// let demo = app.world_mut().start_coroutine(demo);
+    /// app.world_mut().resource_mut::<NextState<Screen>>().set(Screen::Game);
+    /// app.update();
+    /// assert_eq!(demo.status(), CoroutineStatus::Stopped);
+    /// ```
+    pub fn stop_on_exit<S: States>(mut self, state: S) -> Self {
+        self.options.hooks.push(hook(state, |followers, task| add(&mut followers.to_stop, task)));
+        self
+    }
+
+    /// Pauses the coroutine whenever the app is not in a state, as `run_if(in_state(..))` would.
+    pub fn run_in_state<S: States>(mut self, state: S) -> Self {
+        self.options.hooks.push(hook(state, |followers, task| {
+            task.follow(&followers.dial);
+            add(&mut followers.to_pause, task);
+        }));
+        self
+    }
+}
+
+/// The coroutines that follow one value of a state. Some may have ended.
+struct Followers {
+    to_stop: Vec<Arc<Task>>,
+    to_pause: Vec<Arc<Task>>,
+    dial: Arc<Dial>,
+}
+
+fn add(tasks: &mut Vec<Arc<Task>>, task: &Arc<Task>) {
+    if tasks.len() == tasks.capacity() {
+        tasks.retain(|task| !task.has_ended());
+        // Room for as many again keeps the scans amortised.
+        tasks.reserve(tasks.len());
+    }
+    tasks.push(task.clone());
+}
+
+#[derive(Resource)]
+struct Followed<S: States> {
+    transitions: MessageCursor<StateTransitionEvent<S>>,
+    values: Vec<(S, Followers)>,
+}
+
+/// One function for each type of state that is followed.
+#[derive(Resource, Default)]
+struct Updates(Vec<fn(&mut World)>);
+
+fn hook<S: States>(state: S, join: fn(&mut Followers, &Arc<Task>)) -> StartHook {
+    Box::new(move |world, task| {
+        let Some(task) = task.downcast_ref() else { return };
+        if !world.contains_resource::<Followed<S>>() {
+            let transitions = world.get_resource::<Messages<_>>().map(Messages::get_cursor_current);
+            world.insert_resource(Followed::<S> {
+                transitions: transitions.unwrap_or_default(),
+                values: Vec::new(),
+            });
+            world.get_resource_or_init::<Updates>().0.push(update::<S>);
+        }
+        // A start in the middle of a transition must not be taken for one from before it.
+        update::<S>(world);
+        let is_elsewhere = world.get_resource::<State<S>>().is_none_or(|now| *now != state);
+        let values = &mut world.resource_mut::<Followed<S>>().into_inner().values;
+        let index = values.iter().position(|(value, _)| *value == state).unwrap_or_else(|| {
+            let dial = Dial::new("state");
+            dial.set_paused(is_elsewhere);
+            values.push((state, Followers { to_stop: Vec::new(), to_pause: Vec::new(), dial }));
+            values.len() - 1
+        });
+        join(&mut values[index].1, task);
+    })
+}
+
+fn update<S: States>(world: &mut World) {
+    let Some(mut cursor) = world.get_resource::<Followed<S>>().map(|it| it.transitions.clone()) else {
+        return;
+    };
+    let transitions = world.get_resource::<Messages<_>>().map(|all| cursor.read(all)).into_iter().flatten();
+    let is_exit = |it: &&StateTransitionEvent<S>| it.allow_same_state_transitions || it.entered != it.exited;
+    let exited: Vec<_> = transitions.filter(is_exit).filter_map(|it| it.exited.clone()).collect();
+    let now = world.get_resource::<State<S>>().map(|state| state.get().clone());
+    let followed = world.resource_mut::<Followed<S>>().into_inner();
+    followed.transitions = cursor;
+    for (value, followers) in &mut followed.values {
+        if exited.contains(value) {
+            mem::take(&mut followers.to_stop).iter().for_each(Task::stop);
+        }
+        let is_there = now.as_ref() == Some(value);
+        if followers.dial.is_neutral() != is_there {
+            followers.dial.set_paused(!is_there);
+            followers.to_pause.retain(|task| !task.has_ended());
+            followers.to_pause.iter().for_each(Task::rate_changed);
+        }
+    }
+}
+
+fn update_all(world: &mut World) {
+    if world.contains_resource::<Updates>() {
+        _ = enter(world, |_, world| {
+            let update = |world: &World, index| world.get_resource::<Updates>()?.0.get(index).copied();
+            for index in 0.. {
+                let Some(update): Option<fn(&mut World)> = update(world, index) else { break };
+                update(world);
+            }
+        });
+    }
+}
+
+#[derive(Resource)]
+struct IsFollowing;
+
+/// Joins Bevy's state transitions, once it has any. Doing so first would keep it from setting them up.
+pub(crate) fn follow_states(world: &mut World) {
+    if !world.contains_resource::<IsFollowing>()
+        && let Some(schedule) = world.resource_mut::<Schedules>().get_mut(StateTransition)
+    {
+        schedule.add_systems(update_all.in_set(StateTransitionSystems::ExitSchedules).ambiguous_with_all());
+        world.insert_resource(IsFollowing);
+    }
+}

@@ -1,0 +1,99 @@
+//! Moving the counters as frames and fixed steps go by.
+
+use super::{Runtime, schedule::Ticket};
+use crate::time::{Counter, Queue};
+use bevy_ecs::world::World;
+use bevy_time::{Fixed, Time, Virtual};
+use core::time::Duration;
+
+/// Room that has not been needed for this many frames is freed.
+const TRIM_PERIOD: u64 = 128;
+
+impl Runtime {
+    pub fn begin_frame(&mut self, world: &mut World) {
+        // What was asked between frames counts from the frame before, and so do its clean-ups.
+        self.settle(world);
+        // Once more, so that a clock that has been replaced is followed from where it stands now.
+        self.read_time(world, false);
+        self.count(Counter::Frames);
+        let is_time_to_trim = self.counters.get(Counter::Frames).is_multiple_of(TRIM_PERIOD);
+        self.core(|core| {
+            (core.time_reader.is_current, core.main_pass_has_run) = (false, false);
+            let queues = &mut core.queues;
+            let mut all = queues.by_counter.iter_mut().chain(&mut queues.woken);
+            if !is_time_to_trim {
+                return all.for_each(|queue| queue.sweep_near(Ticket::is_live));
+            }
+            let needed = 4096 + 2 * all.by_ref().map(Queue::trim).sum::<usize>();
+            queues
+                .spare
+                .iter_mut()
+                .filter(|list| list.capacity() > 2 * needed)
+                .for_each(|list| list.shrink_to(needed));
+            queues.later.shrink_to(needed);
+            queues.changed_steps.shrink_to(needed);
+            core.chores.trim();
+            core.groups.trim();
+            self.hub().trim();
+        });
+    }
+
+    pub fn begin_fixed_step(&mut self, world: &mut World) {
+        self.settle(world);
+        self.counters.follow_fixed_step(world);
+        self.count(Counter::FixedSteps);
+    }
+
+    /// `has_just_moved` says that Bevy has moved its clocks for this frame since they were last read.
+    pub fn read_time(&mut self, world: &World, has_just_moved: bool) {
+        let counters = &mut self.counters;
+        self.shared.core.with(|core| {
+            let has_just_moved = has_just_moved && !core.time_reader.is_current;
+            core.time_reader.read(world, counters, has_just_moved);
+        });
+        self.publish();
+    }
+
+    pub(super) fn count(&mut self, counter: Counter) {
+        self.counters.add(counter, 1);
+        self.core(|core| core.queues.by_counter[counter as usize].step());
+        self.publish();
+    }
+
+    fn publish(&self) {
+        self.hub().counters.with(|counters| *counters = self.counters);
+    }
+
+    /// The real time until a frame has work to do, as far as deadlines tell.
+    pub fn next_due(&self, world: &World) -> Option<Duration> {
+        let game_speed = world
+            .get_resource::<Time<Virtual>>()
+            .map_or(1.0, |time| if time.is_paused() { 0.0 } else { time.relative_speed_f64() });
+        let overstep = world.get_resource::<Time<Fixed>>().map_or(0.0, |time| time.overstep().as_secs_f64());
+        self.core(|core| {
+            let queues = &mut core.queues;
+            let mut is_woken = |list: usize| queues.woken[list].first_deadline(Ticket::is_live).is_some();
+            if self.hub().has_mail()
+                || is_woken(0)
+                || (is_woken(1) && game_speed > 0.0)
+                || !queues.later.is_empty()
+            {
+                return Some(Duration::ZERO);
+            }
+            let waits = Counter::ALL.into_iter().filter_map(|counter| {
+                let deadline = queues.by_counter[counter as usize].first_deadline(Ticket::is_live)?;
+                let seconds = deadline.saturating_sub(self.counters.get(counter)) as f64 * 1e-9;
+                let (seconds, speed) = match counter {
+                    Counter::Frames | Counter::LatePasses | Counter::LastPasses => (0.0, 1.0),
+                    Counter::FixedSteps | Counter::FixedPasses => (0.0, game_speed),
+                    Counter::Real => (seconds, 1.0),
+                    Counter::RealInSteps => (seconds, f64::from(game_speed > 0.0)),
+                    Counter::Virtual => (seconds, game_speed),
+                    Counter::Fixed => ((seconds - overstep).max(0.0), game_speed),
+                };
+                Duration::try_from_secs_f64(seconds / speed).ok()
+            });
+            waits.min()
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! Reading traces out of tasks.
+
+use super::{BodyTrace, CoroutineTrace, CoroutineTraces, Remaining, WaitTrace, cycles::cycles};
+use crate::{
+    owner::Coroutines,
+    runtime::Runtime,
+    task::{BodyId, Ends, Phase, Progress, ROOT, State, Task, WaitRecord},
+    time::{Axis, Counters},
+};
+use bevy_ecs::prelude::*;
+use bevy_platform::collections::HashMap;
+use core::time::Duration;
+use std::sync::Arc;
+
+pub(super) fn traces(tasks: Vec<(Entity, Arc<Task>)>) -> CoroutineTraces {
+    let cycles = cycles(tasks.iter().map(|(_, task)| task.clone()));
+    let trace = |(entity, task): (Entity, Arc<Task>)| {
+        let (group, clock, order) = task.with(|state| (state.group_name(), state.clock, state.order));
+        CoroutineTrace {
+            name: task.name().into_owned(),
+            entity,
+            status: task.status(),
+            group: group.map(Into::into),
+            clock,
+            paused_by: task.rate().paused_by.into_iter().map(Into::into).collect(),
+            in_cycle: cycles.contains(&order),
+            stack: bodies(&task),
+        }
+    };
+    CoroutineTraces(tasks.into_iter().map(trace).collect())
+}
+
+/// The tasks that components were given without the world, and that the runtime has yet to hear of.
+pub(super) fn unstarted(world: &World, runtime: &Runtime) -> Vec<(Entity, Arc<Task>)> {
+    let Some(id) = world.component_id::<Coroutines>().filter(|_| runtime.hub().has_mail()) else {
+        return Vec::new();
+    };
+    let archetypes = world.archetypes().iter().filter(|archetype| archetype.contains(id));
+    let entities = archetypes.flat_map(|archetype| archetype.entities().iter().map(|entity| entity.id()));
+    let tasks = entities.flat_map(|entity| {
+        let tasks = world.get::<Coroutines>(entity).into_iter().flat_map(Coroutines::alive);
+        tasks.map(move |task| (entity, task.clone()))
+    });
+    tasks.filter(|(_, task)| task.with(|state| state.phase == Phase::Unstarted)).collect()
+}
+
+fn bodies(task: &Task) -> Vec<BodyTrace> {
+    let hub = task.with(|state| state.group.as_ref().map(|group| group.hub.clone()));
+    let counters = hub.map(|hub| hub.counters.with(|counters| *counters)).unwrap_or_default();
+    let mut waits = HashMap::<BodyId, Vec<WaitTrace>>::new();
+    for (record, remaining, awaited) in task.with(|state| open_waits(state, &counters)) {
+        let mut what = (record.describe)();
+        if let Some(awaited) = awaited {
+            let entity = Some(awaited.entity()).filter(|&entity| entity != Entity::PLACEHOLDER);
+            what +=
+                &format!(" `{}`{}", awaited.name(), entity.map(|it| format!(" on {it}")).unwrap_or_default());
+        }
+        waits.entry(record.body).or_default().push(WaitTrace {
+            what,
+            location: Some(record.site.to_string()),
+            remaining,
+        });
+    }
+
+    task.with(|state| {
+        let (mut bodies, mut to_visit) = (Vec::new(), vec![ROOT]);
+        while let Some(id) = to_visit.pop() {
+            let others = to_visit.len();
+            to_visit.extend(state.stack.children(id));
+            let mut waits = waits.remove(&id).unwrap_or_default();
+            if waits.is_empty() && to_visit.len() == others {
+                let what = match state.phase {
+                    Phase::Unstarted | Phase::Unbegun => Some("its first run"),
+                    Phase::Suspended if state.stack.body_is_woken(id).is_some_and(|it| *it) => {
+                        Some("its turn to resume")
+                    }
+                    Phase::Suspended => Some("an outside future"),
+                    Phase::Executing | Phase::Ended(_) => None,
+                };
+                waits.extend(what.map(|what| WaitTrace {
+                    what: what.into(),
+                    location: None,
+                    remaining: None,
+                }));
+            }
+            let call = state.stack.call(id);
+            if call.is_none_or(|call| call.returned.is_none()) {
+                bodies.push(BodyTrace {
+                    name: call.map_or(task.kind, |call| call.kind).name().to_owned(),
+                    depth: call.map_or(0, |call| call.depth),
+                    called_at: call.map(|call| call.site.to_string()),
+                    waits,
+                });
+            }
+        }
+        bodies
+    })
+}
+
+/// Each wait that its body has yet to hear the end of, what is left of it, and whom it awaits.
+fn open_waits(state: &State, counters: &Counters) -> Vec<(WaitRecord, Option<Remaining>, Option<Arc<Task>>)> {
+    let open =
+        state.stack.waits().filter(|(_, record)| record.progress != Progress::Over || record.is_unscheduled);
+    let details = open.map(|(id, record)| {
+        let left = |axis| state.clock_at(counters).left(axis, record.deadline);
+        let remaining = record.ends.axis().filter(|_| record.ends != Ends::Poll).map(|axis| match axis {
+            Axis::Frames => Remaining::Frames(left(axis)),
+            Axis::Time | Axis::RealTime => Remaining::Time(Duration::from_nanos(left(axis))),
+        });
+        (*record, remaining, state.stack.extra(id).and_then(|extra| extra.awaited.clone()))
+    });
+    details.collect()
+}

@@ -1,0 +1,5 @@
+use bevy_yield::prelude::*;
+
+fn main() {
+    Coroutines::new(async {});
+}

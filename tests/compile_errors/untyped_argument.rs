@@ -1,0 +1,5 @@
+use bevy_yield::prelude::*;
+
+fn main() {
+    Coroutines::new(|co| async move { co.next_frame().await });
+}

@@ -1,0 +1,60 @@
+//! Scenes that Bevy's own plugins spawn.
+
+use crate::common::*;
+use bevy_asset::prelude::*;
+use bevy_scene::{ScenePlugin, prelude::*};
+use bevy_world_serialization::*;
+
+fn game() -> Game {
+    Game::with(|app| {
+        app.add_plugins((TaskPoolPlugin::default(), AssetPlugin::default())).add_plugins(ScenePlugin);
+        // What `WorldSerializationPlugin` does with Bevy's `serialize` feature, but for its file loader.
+        app.init_asset::<WorldAsset>()
+            .init_asset::<DynamicWorld>()
+            .init_resource::<WorldInstanceSpawner>()
+            .add_systems(SpawnScene, (world_instance_spawner, world_instance_spawner_system).chain());
+    })
+}
+
+async fn count_children(co: Co) -> Result {
+    co.me().scene_ready().await?;
+    co.read(|children: &Children| say(children.len()))
+}
+
+fn world_of(entities: usize) -> WorldAsset {
+    let mut world = World::new();
+    (0..entities).for_each(|_| _ = world.spawn_empty());
+    WorldAsset::new(world)
+}
+
+#[test]
+fn a_bsn_scene_is_ready_with_its_children_and_stays_so() {
+    let mut game = game();
+    game.0.add_coroutine::<Value>(count_children);
+    let root = game.queue_spawn_scene(bsn! { Value(0.0) Children [ Name("only") ] }).id();
+    game.step(3);
+    game.entity_mut(root).start_coroutine(count_children);
+    assert_said(["2 1", "3 1"]);
+}
+
+#[test]
+fn a_world_asset_is_ready_once_it_has_come_and_again_once_it_is_replaced() {
+    let mut game = game();
+    let late = game.resource::<Assets<WorldAsset>>().reserve_handle();
+    let root = game.spawn((WorldAssetRoot(late.clone()), Coroutines::new(count_children))).id();
+    game.step(3);
+    game.resource_mut::<Assets<WorldAsset>>().insert(&late, world_of(2)).unwrap();
+    game.step(3);
+    let other = game.add_asset(world_of(3));
+    game.entity_mut(root).insert(WorldAssetRoot(other)).start_coroutine(count_children);
+    game.step(3);
+    assert_said(["5 2", "8 3"]);
+}
+
+#[test]
+fn a_scene_that_cannot_load_gives_an_error() {
+    let mut game = game();
+    let missing = WorldAssetRoot(game.load_asset("missing.glb#Scene0"));
+    let handle = game.spawn(missing).start_coroutine(async |co: Co| Ok(cause(co.me().scene_ready().await)));
+    assert!(matches!(game.0.run_until_finished(&handle, 1_000_000), Ok(CoroutineError::Asset(_))));
+}
