@@ -34,7 +34,7 @@ impl CoroutineDiagnosticsPlugin {
     pub const COUNT: DiagnosticPath = DiagnosticPath::const_new("coroutines/count");
     /// How many times a coroutine began or resumed in the frame.
     pub const RESUMES: DiagnosticPath = DiagnosticPath::const_new("coroutines/resumes");
-    /// The milliseconds that the frame's passes took together, steps included.
+    /// The milliseconds that the frame's fixed, main and last passes took together, steps included.
     pub const PASS_TIME: DiagnosticPath = DiagnosticPath::const_new("coroutines/pass_time");
 }
 

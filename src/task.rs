@@ -81,7 +81,7 @@ bitflags::bitflags! {
         const PAUSED = 1 << 2;
         /// A reason for its rate has changed since the runtime last looked.
         const RATE_CHANGED = 1 << 3;
-        /// It is in the inbox already, so that requests cannot pile up there.
+        /// It has mail at the hub already, so that requests cannot pile up there.
         const POSTED = 1 << 4;
         /// It is among the woken already.
         const QUEUED = 1 << 5;

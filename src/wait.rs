@@ -1,4 +1,5 @@
-//! What a coroutine can wait for. Each file adds one kind of wait to [`Co`](crate::Co).
+//! What a coroutine can wait for. Each file adds one kind of wait to [`Co`](crate::Co), but for
+//! `mailbox`, `pump` and `system_test`, which several share.
 
 #[cfg(feature = "asset")]
 mod asset;

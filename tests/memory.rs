@@ -234,3 +234,44 @@ fn waits_on_one_condition_share_its_queries() {
     let waiter = bytes(|| Coroutine::new(|co: Co| co.until(|all: Query<&Value>| all.is_empty())));
     assert!(waiter < sleeper + 200, "{waiter} bytes to a sleeper's {sleeper}");
 }
+
+/// The bytes that are still held long after a crowd has ended, beside one of its kind that goes on.
+fn kept_after_a_crowd(mut game: Game, options: fn(Coroutine) -> Coroutine) -> i64 {
+    let nap = |seconds: f64| options(Coroutine::new(move |co: Co| co.seconds(seconds)));
+    game.start(nap(1e6).replace());
+    let crowd = || {
+        (0..5_000).for_each(|_| _ = game.start(nap(0.1)));
+        game.step(300);
+    };
+    measure(crowd).bytes_current
+}
+
+#[test]
+fn a_crowd_is_not_kept_by_its_namesakes() {
+    let (shared, apart) = (kept_after_a_crowd(game(), |it| it), kept_without_namesakes());
+    assert!(shared < apart + 50_000, "{shared} bytes against {apart}");
+}
+
+fn kept_without_namesakes() -> i64 {
+    let mut game = game();
+    let crowd = || {
+        (0..5_000).for_each(|_| _ = game.start(|co: Co| co.seconds(0.1)));
+        game.step(300);
+    };
+    measure(crowd).bytes_current
+}
+
+#[cfg(feature = "state")]
+#[test]
+fn a_crowd_is_not_kept_by_its_state() {
+    use bevy_state::prelude::*;
+
+    #[derive(States, Clone, Debug, PartialEq, Eq, Hash)]
+    struct Playing;
+
+    let mut game = game();
+    game.insert_resource(State::new(Playing));
+    let kept = kept_after_a_crowd(game, |it| it.stop_on_exit(Playing).run_in_state(Playing));
+    let apart = kept_without_namesakes();
+    assert!(kept < apart + 50_000, "{kept} bytes against {apart}");
+}

@@ -35,7 +35,7 @@ impl CoEntity {
     }
 }
 
-/// An entity, a component of it, and the offset of a field in that.
+/// An entity, a component of it, and a number that tells its fields apart.
 type Place = (Entity, TypeId, usize);
 
 /// What each guard on a place is to put back, oldest first.
@@ -45,11 +45,11 @@ struct Saved<V: Send + Sync + 'static>(HashMap<Place, BTreeMap<Age, V>>);
 #[track_caller]
 pub(crate) fn restore_on_drop<C: Component, V: Send + Sync + 'static>(
     target: CoEntity,
-    offset: usize,
+    field: usize,
     value: V,
     put_back: impl FnOnce(EntityWorldMut, V) + Send + 'static,
 ) -> Result<CleanupGuard> {
-    let (place, age) = ((target.id(), TypeId::of::<C>(), offset), Age::now());
+    let (place, age) = ((target.id(), TypeId::of::<C>(), field), Age::now());
     try_world(|world| {
         let mut saved = world.get_resource_or_insert_with(|| Saved::<V>(HashMap::new()));
         saved.0.entry(place).or_default().insert(age, value);

@@ -120,7 +120,7 @@ fn on_remove<C: Component>(remove: On<Remove<C>>, behaviours: Res<Behaviours<C>>
     let Some(tasks) = tasks else { return };
     commands.queue(move |world: &mut World| {
         _ = enter(world, |runtime, world| {
-            tasks.iter().filter(|task| !runtime.doom_if_started(task)).for_each(Task::stop);
+            tasks.iter().for_each(Task::stop);
             runtime.settle(world);
         });
     });

@@ -52,7 +52,9 @@ fn update(world: &mut World, entity: Entity) {
     let Ok(owner) = world.get_entity(entity) else { return };
     let is_disabled = is_disabled(world, owner);
     let mut scope = entity;
-    for task in owner.get::<Coroutines>().into_iter().flat_map(|component| &component.tasks) {
+    // Those of a component that came in the same bundle have yet to start, and will do so paused.
+    let component = owner.get::<Coroutines>().filter(|component| component.entity().is_some());
+    for task in component.into_iter().flat_map(|component| &component.tasks) {
         let (flags, has_started) = task.with(|state| (state.flags, state.group.is_some()));
         match is_disabled && flags.contains(Flags::STOP_ON_DISABLE) {
             true => task.stop(),

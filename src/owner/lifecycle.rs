@@ -62,6 +62,7 @@ pub(super) fn on_discard(mut world: DeferredWorld, HookContext { entity, .. }: H
         _ = enter(world, |runtime, world| {
             // Unlike a stop, this lets one that is executing finish with a value.
             gone.tasks.retain(|task| !runtime.doom_if_started(task));
+            // That stops the rest, which never started.
             drop(gone);
             runtime.settle(world);
         });
@@ -141,7 +142,7 @@ fn start(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entity,
     if !(prepare(runtime, world, task, entity) && runtime.start(world, task, entity, begin)) {
         task.cancel(CoroutineStatus::Stopped);
         // One of the entity's coroutines may be cleaning up, and then that one despawns it.
-        forget(world, task, entity, runtime.is_ending_on(entity));
+        detach(world, task, entity, runtime.is_ending_on(entity));
     }
 }
 
@@ -160,8 +161,20 @@ fn prepare(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entit
         task.set_pause(Pauses::DISABLED, true);
     }
     guards::dials_on(world, entity).iter().for_each(|dial| task.follow(dial));
-    hooks.into_iter().for_each(|hook| hook(world, task));
+    let is_admitted = admit(runtime, world, task, entity, is_unowned, overlap);
+    hooks.into_iter().filter(|_| is_admitted).for_each(|hook| hook(world, task));
+    is_admitted
+}
 
+/// Deals with a task's namesakes. Gives whether they let it start.
+fn admit(
+    runtime: &Runtime,
+    world: &mut World,
+    task: &Arc<Task>,
+    entity: Entity,
+    is_unowned: bool,
+    overlap: Overlap,
+) -> bool {
     if is_unowned && overlap != Overlap::Allow && !world.contains_resource::<UnownedNamesakes>() {
         let mut unowned = runtime.tasks();
         unowned.retain(|task| task.with(|state| state.flags.contains(Flags::UNOWNED)));
@@ -177,11 +190,11 @@ fn prepare(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entit
 }
 
 pub(crate) fn after_end(world: &mut World, task: &Arc<Task>, is_another_ending: bool) {
-    forget(world, task, task.entity(), is_another_ending);
+    detach(world, task, task.entity(), is_another_ending);
 }
 
 /// Takes a task that has ended off its entity, and despawns that if it only existed for its coroutines.
-fn forget(world: &mut World, task: &Task, entity: Entity, is_another_ending: bool) {
+fn detach(world: &mut World, task: &Task, entity: Entity, is_another_ending: bool) {
     if task.with(|state| state.flags.contains(Flags::UNOWNED))
         && let Some(mut unowned) = world.get_resource_mut::<UnownedNamesakes>()
     {

@@ -26,9 +26,15 @@ impl Key {
     }
 }
 
-/// Each list is oldest first, and may have some that are over.
 #[derive(Default)]
-pub(super) struct Namesakes(HashMap<Key, VecDeque<Arc<Task>>>);
+pub(super) struct Namesakes(HashMap<Key, List>);
+
+#[derive(Default)]
+struct List {
+    /// Oldest first. Some may be over.
+    tasks: VecDeque<Arc<Task>>,
+    ends_since_sweep: usize,
+}
 
 impl Namesakes {
     pub fn of(tasks: &[Arc<Task>]) -> Self {
@@ -39,22 +45,22 @@ impl Namesakes {
 
     pub fn add(&mut self, task: &Arc<Task>) {
         for key in Key::all_of(task) {
-            let list = self.0.entry(key).or_default();
-            if list.len() == list.capacity() {
-                list.retain(|task| !task.is_over());
-                // Room for as many again keeps the scans amortised.
-                list.reserve(list.len());
-            }
-            list.push_back(task.clone());
+            self.0.entry(key).or_default().tasks.push_back(task.clone());
         }
     }
 
     /// Lets the next in a queue go on.
     pub fn note_end(&mut self, task: &Task) {
         for key in Key::all_of(task) {
-            let Some(list) = self.0.get_mut(&key) else { continue };
-            while list.pop_front_if(|task| task.is_over()).is_some() {}
-            match list.front() {
+            let Some(List { tasks, ends_since_sweep }) = self.0.get_mut(&key) else { continue };
+            *ends_since_sweep += 1;
+            if *ends_since_sweep * 2 > tasks.len() {
+                *ends_since_sweep = 0;
+                tasks.retain(|task| !task.is_over());
+                tasks.shrink_to(2 * tasks.len());
+            }
+            while tasks.pop_front_if(|task| task.is_over()).is_some() {}
+            match tasks.front() {
                 None => _ = self.0.remove(&key),
                 Some(next) if is_queued(next) && Key::of_runs(next) == key => {
                     next.set_pause(Pauses::QUEUE, false)
@@ -69,14 +75,15 @@ impl Namesakes {
 
     pub fn take_named(&mut self, name: &str) -> Vec<Arc<Task>> {
         let keys = [Key::ExplicitName(name.to_owned().into()), Key::DefaultName(name.to_owned().into())];
-        let mut named: Vec<_> = keys.iter().filter_map(|key| self.0.remove(key)).flatten().collect();
+        let mut named: Vec<_> =
+            keys.iter().filter_map(|key| self.0.remove(key)).flat_map(|list| list.tasks).collect();
         named.sort_by_cached_key(|task| task.order());
         named
     }
 
     /// Deals with the earlier runs of a task that is about to start. Gives whether it is to start.
     pub fn admit(&mut self, task: &Arc<Task>, overlap: Overlap) -> bool {
-        let Some(runs) = self.0.get_mut(&Key::of_runs(task)) else { return true };
+        let Some(List { tasks: runs, .. }) = self.0.get_mut(&Key::of_runs(task)) else { return true };
         let is_earlier = |run: &Arc<Task>| !Arc::ptr_eq(run, task);
         while let Some(run) =
             runs.pop_front_if(|run| is_earlier(run) && (overlap == Overlap::Replace || run.is_over()))

@@ -3,7 +3,8 @@
 use crate::{
     coroutine::{Coroutine, StartHook},
     runtime::enter,
-    task::{Dial, Task},
+    sync::Lock,
+    task::{Cleanup, Dial, Members, Task},
 };
 use bevy_ecs::{message::MessageCursor, prelude::*};
 use bevy_state::state::{State, StateTransition, StateTransitionEvent, StateTransitionSystems, States};
@@ -32,7 +33,7 @@ impl<T> Coroutine<T> {
     /// assert_eq!(demo.status(), CoroutineStatus::Stopped);
     /// ```
     pub fn stop_on_exit<S: States>(mut self, state: S) -> Self {
-        self.options.hooks.push(hook(state, |followers, task| add(&mut followers.to_stop, task)));
+        self.options.hooks.push(hook(state, |followers, task| add(&followers.to_stop, task)));
         self
     }
 
@@ -40,26 +41,28 @@ impl<T> Coroutine<T> {
     pub fn run_in_state<S: States>(mut self, state: S) -> Self {
         self.options.hooks.push(hook(state, |followers, task| {
             task.follow(&followers.dial);
-            add(&mut followers.to_pause, task);
+            add(&followers.to_pause, task);
         }));
         self
     }
 }
 
-/// The coroutines that follow one value of a state. Some may have ended.
+/// The coroutines that follow one value of a state.
 struct Followers {
-    to_stop: Vec<Arc<Task>>,
-    to_pause: Vec<Arc<Task>>,
+    to_stop: Arc<Lock<Members>>,
+    to_pause: Arc<Lock<Members>>,
     dial: Arc<Dial>,
 }
 
-fn add(tasks: &mut Vec<Arc<Task>>, task: &Arc<Task>) {
-    if tasks.len() == tasks.capacity() {
-        tasks.retain(|task| !task.has_ended());
-        // Room for as many again keeps the scans amortised.
-        tasks.reserve(tasks.len());
-    }
-    tasks.push(task.clone());
+fn add(members: &Arc<Lock<Members>>, task: &Arc<Task>) {
+    members.with(|members| members.add(task.clone()));
+    let members = Arc::downgrade(members);
+    let leave = Cleanup::new(move |_| members.upgrade().iter().for_each(|it| it.with(Members::note_end)));
+    task.with(|state| state.stack.add_cleanup(leave));
+}
+
+fn alive(members: &Lock<Members>) -> Vec<Arc<Task>> {
+    Members::oldest_first(members.with(|members| members.all()))
 }
 
 #[derive(Resource)]
@@ -72,7 +75,7 @@ struct Followed<S: States> {
 #[derive(Resource, Default)]
 struct Updates(Vec<fn(&mut World)>);
 
-fn hook<S: States>(state: S, join: fn(&mut Followers, &Arc<Task>)) -> StartHook {
+fn hook<S: States>(state: S, join: fn(&Followers, &Arc<Task>)) -> StartHook {
     Box::new(move |world, task| {
         let Some(task) = task.downcast_ref() else { return };
         if !world.contains_resource::<Followed<S>>() {
@@ -90,10 +93,10 @@ fn hook<S: States>(state: S, join: fn(&mut Followers, &Arc<Task>)) -> StartHook 
         let index = values.iter().position(|(value, _)| *value == state).unwrap_or_else(|| {
             let dial = Dial::new("state");
             dial.set_paused(is_elsewhere);
-            values.push((state, Followers { to_stop: Vec::new(), to_pause: Vec::new(), dial }));
+            values.push((state, Followers { to_stop: Arc::default(), to_pause: Arc::default(), dial }));
             values.len() - 1
         });
-        join(&mut values[index].1, task);
+        join(&values[index].1, task);
     })
 }
 
@@ -109,13 +112,13 @@ fn update<S: States>(world: &mut World) {
     followed.transitions = cursor;
     for (value, followers) in &mut followed.values {
         if exited.contains(value) {
-            mem::take(&mut followers.to_stop).iter().for_each(Task::stop);
+            let stopped = mem::take(&mut followers.to_stop);
+            alive(&stopped).iter().for_each(Task::stop);
         }
         let is_there = now.as_ref() == Some(value);
         if followers.dial.is_neutral() != is_there {
             followers.dial.set_paused(!is_there);
-            followers.to_pause.retain(|task| !task.has_ended());
-            followers.to_pause.iter().for_each(Task::rate_changed);
+            alive(&followers.to_pause).iter().for_each(Task::rate_changed);
         }
     }
 }

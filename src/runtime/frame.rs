@@ -1,6 +1,9 @@
 //! Moving the counters as frames and fixed steps go by.
 
-use super::{Runtime, schedule::Ticket};
+use super::{
+    Runtime,
+    schedule::{Ticket, WakeList},
+};
 use crate::time::{Counter, Queue};
 use bevy_ecs::world::World;
 use bevy_time::{Fixed, Time, Virtual};
@@ -72,11 +75,13 @@ impl Runtime {
         let overstep = world.get_resource::<Time<Fixed>>().map_or(0.0, |time| time.overstep().as_secs_f64());
         self.core(|core| {
             let queues = &mut core.queues;
-            let mut is_woken = |list: usize| queues.woken[list].first_deadline(Ticket::is_live).is_some();
+            let mut is_woken =
+                |list: WakeList| queues.woken[list as usize].first_deadline(Ticket::is_live).is_some();
             if self.hub().has_mail()
-                || is_woken(0)
-                || (is_woken(1) && game_speed > 0.0)
+                || is_woken(WakeList::Frame)
+                || (is_woken(WakeList::Fixed) && game_speed > 0.0)
                 || !queues.later.is_empty()
+                || !queues.changed_steps.is_empty()
             {
                 return Some(Duration::ZERO);
             }

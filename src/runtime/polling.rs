@@ -2,7 +2,7 @@
 //! thread-local, so they reach it with no call and no lock.
 //!
 //! Most resumes end one wait and begin another. So a resume lends out the record of the wait that has
-//! ended, the next wait writes itself here, and the record is brought up to date after the poll.
+//! ended, a next wait on frames writes itself here, and the record is brought up to date after the poll.
 
 use super::Until;
 use crate::{

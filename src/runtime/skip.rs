@@ -220,7 +220,7 @@ impl Skipping<'_> {
                 families.insert(member.family);
                 if !record.ends.is_step() {
                     member.task.with(|state| state.stack.end_wait(deadline.wait, &mut wakers));
-                    self.runtime.core(|core| core.queues.forget(&record));
+                    self.runtime.core(|core| core.queues.note_stale(&record));
                     self.woken.insert(deadline.member);
                 }
             }

@@ -89,7 +89,8 @@ impl Until {
         Self { ends, amount: (began as u64).wrapping_add(length), detail: number.into(), ..Self::woken() }
     }
 
-    /// Sets the words after "waits for" in a trace. They are only made when a trace is asked for.
+    /// Sets the words after "waits for" in a trace. They are only made when a trace is asked for, by a
+    /// function that captures nothing, so that a wait stays small.
     #[inline]
     pub fn described(self, describe: fn() -> String) -> Self {
         Self { describe, ..self }

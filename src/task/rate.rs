@@ -45,8 +45,9 @@ impl Rate {
 pub(crate) type GuardId = Age;
 
 /// A pause and a speed that many coroutines follow: those of an entity, a group or a state. Whoever
-/// turns it tells them, with [`Task::rate_changed`].
+/// turns it must tell each of them, as [`Task::rate_changed`] does.
 pub(crate) struct Dial {
+    /// What traces call a pause of it.
     reason: &'static str,
     /// The entity that this holds the guards of. Unscaled coroutines ignore such a dial.
     pub guarded: Option<Entity>,
@@ -106,16 +107,17 @@ impl Dial {
 }
 
 impl Task {
-    /// Works the rate out afresh. A dial counts once, however many in the line of parents follow it.
+    /// Works the rate out afresh. A dial counts once, however many of its ancestors follow it too.
     pub fn rate(&self) -> Rate {
         let mut rate = Rate { speed: 1.0, paused_by: SmallVec::new(), is_held: false };
+        // Each with the entity of the nearest task that follows it, which decides whether it is ignored.
         let mut dials = SmallVec::<[(Arc<Dial>, Entity); 4]>::new();
-        let (mut line, mut unscaled_on) = (SmallVec::<[u64; 2]>::new(), SmallVec::<[Entity; 2]>::new());
+        let (mut lineage, mut unscaled_on) = (SmallVec::<[u64; 2]>::new(), SmallVec::<[Entity; 2]>::new());
         let (mut has_begun, mut is_disabled) = (None, false);
         let mut visit = |task: &Task| {
             task.with(|state| {
                 has_begun.get_or_insert(!matches!(state.phase, Phase::Unstarted | Phase::Unbegun));
-                line.push(state.order);
+                lineage.push(state.order);
                 let shared = state.group.iter().flat_map(|group| {
                     [Some(&group.dial), (state.clock != Clock::Real).then_some(&group.hub.gameplay)]
                 });
@@ -142,9 +144,10 @@ impl Task {
         for (dial, entity) in dials {
             if dial.guarded.is_none() || !unscaled_on.contains(&entity) {
                 // A start under a hold runs to its first suspension, so that it can take a guard too.
-                dial.apply(&mut rate, &line, has_begun == Some(true));
+                dial.apply(&mut rate, &lineage, has_begun == Some(true));
             }
         }
+        // Last, which is its place in a trace.
         rate.pause_if(is_disabled, "Disabled");
         rate
     }

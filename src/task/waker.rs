@@ -67,6 +67,7 @@ impl WaitWaker {
 
     /// Has the wait checked again: in this pass if one is running, and otherwise in the next.
     pub fn wake(self) {
+        // For a coroutine, dropping `self` does the waking.
         if let Target::Outside(waker) = &self.0 {
             waker.wake_by_ref();
         }

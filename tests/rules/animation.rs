@@ -193,3 +193,64 @@ fn a_target_that_goes_gives_an_error() {
         assert_said(["2 true"]);
     }
 }
+
+#[test]
+fn restores_of_a_field_on_the_heap_overlap_while_its_entity_changes_table() {
+    #[derive(Component)]
+    struct Weights(Vec<f32>);
+
+    let flash = async |co: Co| co.animate(1.0, |it: &mut Weights| &mut it.0[0]).to(10.0).restore().await;
+    let mut game = Game::new();
+    let entity = game.spawn((Weights(vec![0.0]), Coroutines::new(flash))).id();
+    game.step(5);
+    game.entity_mut(entity).insert(Value(0.0)).start_coroutine(flash);
+    game.step(10);
+    assert_eq!(game.get::<Weights>(entity).unwrap().0, [0.0]);
+}
+
+#[test]
+fn a_playback_ends_a_chain_without_drift_only_if_it_is_used() {
+    let mut game = Game::new();
+    for (seeks, what) in [(false, "unused"), (true, "used")] {
+        let body = async move |co: Co| -> Result {
+            for _ in 0..4 {
+                let animation = animate(co, 0.25).by(1.0);
+                let playback = animation.playback();
+                seeks.then(|| playback.seek(0.0));
+                animation.await?;
+            }
+            say(what);
+            Ok(())
+        };
+        game.start_owned(Coroutine::new(body).no_drift());
+    }
+    game.step(12);
+    assert_said(["10 unused", "12 used"]);
+}
+
+#[test]
+fn a_playback_does_nothing_once_its_animation_is_dropped() {
+    let mut game = Game::new();
+    game.start_owned(async |co: Co| {
+        let animation = animate(co, 1.0).to(10.0);
+        let playback = animation.playback();
+        race((animation.into_future(), co.seconds(0.2))).await;
+        playback.seek(0.9);
+        say(playback.progress());
+    });
+    game.step(2);
+    assert_said(["2 0.2"]);
+}
+
+#[test]
+fn a_colour_that_goes_there_and_back_ends_in_its_own_space() {
+    #[derive(Component)]
+    struct Paint(Color);
+
+    let flash =
+        async |co: Co| co.animate(0.2, |it: &mut Paint| &mut it.0).to(Color::WHITE).repeat(2).yoyo().await;
+    let (mut game, start) = (Game::new(), Color::srgb(0.3, 0.6, 0.9));
+    let entity = game.spawn((Paint(start), Coroutines::new(flash))).id();
+    game.step(4);
+    assert_eq!(game.get::<Paint>(entity).unwrap().0, start);
+}

@@ -109,3 +109,24 @@ fn a_body_can_finish_another_before_it_goes_on() {
     });
     assert_said(["0 effect", "0 on"]);
 }
+
+#[test]
+fn an_unscaled_branch_follows_only_the_guards_that_do_not_cover_its_entity() {
+    for (is_on_child, covers_child, runs) in [(false, false, true), (true, false, false), (true, true, true)]
+    {
+        let mut game = Game::new();
+        let root = game.spawn_empty().id();
+        let place = if is_on_child { game.spawn(ChildOf(root)).id() } else { root };
+        game.entity_mut(root).start_coroutine(async move |co: Co| {
+            co.on(place).branch(after(0.3, "ran").unscaled());
+            co.seconds(9.0).await;
+        });
+        game.start(async move |co: Co| {
+            let hold = co.on(root).hold();
+            let _hold = if covers_child { hold.with_descendants() } else { hold };
+            co.seconds(9.0).await;
+        });
+        game.step(5);
+        assert_eq!(said(), Vec::from_iter(runs.then_some("3 ran")));
+    }
+}

@@ -114,3 +114,32 @@ fn unless_running_does_not_start_beside_a_namesake() {
     assert_eq!(statuses, [false, true, false]);
     assert_said(["2 dash"]);
 }
+
+#[test]
+fn a_start_on_a_disabled_entity_waits_even_with_stop_on_disable() {
+    let mut game = Game::new();
+    let component = |what| Coroutines::new(after(0.1, what).stop_on_disable());
+    let together = game.spawn((Disabled, component("together"))).id();
+    let later = game.spawn(Disabled).insert(component("later")).id();
+    game.step(3);
+    for entity in [together, later] {
+        game.entity_mut(entity).remove::<Disabled>();
+    }
+    game.step(2);
+    assert_said(["5 together", "5 later"]);
+}
+
+#[test]
+fn a_behaviour_that_renews_its_component_is_not_its_own_namesake() {
+    async fn flicker(co: Co) -> Result {
+        say("lit");
+        co.seconds(0.2).await;
+        co.remove::<Burning>()?;
+        co.insert(Burning)
+    }
+    let mut game =
+        Game::with(|app| _ = app.add_coroutine_with::<Burning>(|| Coroutine::new(flicker).unless_running()));
+    game.spawn(Burning);
+    game.step(5);
+    assert_said(["0 lit", "2 lit", "4 lit"]);
+}

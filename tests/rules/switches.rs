@@ -143,3 +143,22 @@ fn frames_are_asked_for_until_nothing_is_due() {
     });
     assert_eq!(asked, [1, 1, 1, 0, 0]);
 }
+
+#[test]
+fn a_step_that_is_freed_after_its_turn_asks_for_a_frame() {
+    let mut game = Game::new();
+    let (entity, tween) = game.start_owned(|co: Co| co.tween(5.0, |value: &mut Value, k| value.0 = k));
+    game.entity_mut(entity).start_coroutine(async |co: Co| {
+        let _stun = co.me().hold();
+        co.seconds(0.3).await;
+    });
+    game.step(3);
+    assert_eq!(game.next_coroutine_due(), Some(Duration::ZERO));
+
+    tween.pause();
+    game.step(2);
+    assert_eq!(game.next_coroutine_due(), None);
+    game.once(PostUpdate, move || tween.resume());
+    game.step(1);
+    assert_eq!(game.next_coroutine_due(), Some(Duration::ZERO));
+}

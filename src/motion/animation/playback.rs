@@ -13,8 +13,9 @@ use std::sync::Arc;
 
 /// Controls an animation while it plays. From [`Animation::playback`](crate::Animation::playback).
 ///
-/// Inside a coroutine a change shows in the field at once, and from elsewhere by the next pass. Once
-/// the animation has ended, the controls do nothing.
+/// Inside a coroutine a change shows in the field at once, and from elsewhere by the next pass. One
+/// that is made during a delay shows when the motion begins. Once the animation has ended, or has been
+/// dropped, the controls do nothing.
 ///
 /// ```
 /// # use {bevy_ecs::prelude::*, bevy_yield::prelude::*, core::time::Duration};
@@ -51,6 +52,7 @@ struct Position {
     /// Of all legs together, and of one.
     lengths: Option<(f64, f64)>,
     step: Option<(StepKey, Arc<Hub>)>,
+    was_used: bool,
     has_ended: bool,
 }
 
@@ -93,14 +95,27 @@ impl Playback {
     }
 
     fn change(&self, change: impl FnOnce(&mut Position)) {
-        let step = self
-            .0
-            .with(|position| (!position.has_ended).then(|| (change(position), position.step.clone()).1));
-        let Some((key, hub)) = step.flatten() else { return };
+        let step = self.0.with(|position| {
+            if position.has_ended {
+                return None;
+            }
+            change(position);
+            position.was_used = true;
+            position.step.clone()
+        });
+        let Some((key, hub)) = step else { return };
         let is_own = |world: &World| Runtime::of(world).is_ok_and(|runtime| Arc::ptr_eq(runtime.hub(), &hub));
         if try_world(|world| is_own(world).then(|| show(world, key))) != Ok(Some(())) {
             hub.post(Mail::Job(Box::new(move |world| show(world, key))));
         }
+    }
+
+    pub(super) fn was_used(&self) -> bool {
+        self.0.with(|position| position.was_used)
+    }
+
+    pub(super) fn end(&self) {
+        self.0.with(|position| position.has_ended = true);
     }
 
     pub(super) fn set_lengths(&self, all: f64, leg: f64) {

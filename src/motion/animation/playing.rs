@@ -19,6 +19,13 @@ pub struct Playing<C, V, F, E> {
     stage: Stage<C, V, F, E>,
     /// After the stage, so that the step is gone before the field is put back.
     restore: Option<CleanupGuard>,
+    playback: Option<Playback>,
+}
+
+impl<C, V, F, E> Drop for Playing<C, V, F, E> {
+    fn drop(&mut self) {
+        self.playback.iter().for_each(Playback::end);
+    }
 }
 
 enum Stage<C, V, F, E> {
@@ -40,7 +47,8 @@ where
     type IntoFuture = Waiting<Playing<C, V, F, E>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Waiting::at(self.plan.site, Playing { stage: Stage::Unbegun(self), restore: None })
+        let (site, playback) = (self.plan.site, self.plan.playback.get().cloned());
+        Waiting::at(site, Playing { stage: Stage::Unbegun(self), restore: None, playback })
     }
 }
 
@@ -58,6 +66,10 @@ where
             Stage::Unbegun(animation) => self.begin(animation, cx),
             Stage::Delayed(animation, time, before) => self.move_off(animation, Some(time), before, cx),
             Stage::Moving(mut stepping) => {
+                if self.playback.as_ref().is_some_and(Playback::was_used) {
+                    // Its end has moved, so nothing is to count from the one that it had.
+                    stepping.length = f64::INFINITY;
+                }
                 let checked = stepping.check(cx);
                 self.stage = Stage::Moving(stepping);
                 Ok(checked)
@@ -87,11 +99,16 @@ where
         };
         let mut before = None;
         if plan.restores || plan.from.is_some() {
-            let (offset, value) = plan.target.with(|component: &mut C| {
+            let (field_id, value) = plan.target.with(|component: &mut C| {
                 let (base, field) = (ptr::from_ref(component).addr(), field(component));
                 let value = field.clone();
                 plan.from.iter().for_each(|from| *field = from.clone());
-                (ptr::from_ref(field).addr().wrapping_sub(base), value)
+                // A component moves with its entity's table. A field that it keeps on the heap does not.
+                let address = ptr::from_ref(field).addr();
+                (
+                    address.checked_sub(base).filter(|&offset| offset < size_of::<C>()).unwrap_or(address),
+                    value,
+                )
             })?;
             if plan.restores {
                 let field = field.clone();
@@ -102,7 +119,7 @@ where
                         .zip([value])
                         .for_each(|(mut it, value)| *field(&mut it) = value);
                 };
-                self.restore = Some(restore_on_drop::<C, V>(plan.target, offset, value.clone(), put_back)?);
+                self.restore = Some(restore_on_drop::<C, V>(plan.target, field_id, value.clone(), put_back)?);
             }
             before = plan.from.is_some().then_some(value);
         }
@@ -132,6 +149,7 @@ where
             Destination::To(to) => to,
             Destination::By(by, offset) => offset(&from, &by),
         };
+        let start = from.clone();
         // Bevy only interpolates within one colour space, and its constants are not all in the same.
         if let Some((from, to)) =
             (&mut from as &mut dyn Any).downcast_mut::<Color>().zip((&to as &dyn Any).downcast_ref::<Color>())
@@ -147,8 +165,9 @@ where
         let length = if plan.legs == 0.0 { 0.0 } else { leg * plan.legs };
         playback.iter().for_each(|playback| playback.set_lengths(length, leg));
         let is_plain = plan.legs == 1.0 && playback.is_none();
-        let legs = (!is_plain)
-            .then(|| Box::new(Legs { leg, count: plan.legs, yoyo: plan.yoyo, playback: playback.clone() }));
+        let legs = (!is_plain).then(|| {
+            Box::new(Legs { start, leg, count: plan.legs, yoyo: plan.yoyo, playback: playback.clone() })
+        });
         let motion = Motion { field, ease, from, to, length, legs, component: PhantomData };
         let mut stepping = Stepping::new(plan.target, motion, || "an animation".into());
         stepping.at_once_from = time
@@ -156,8 +175,6 @@ where
         let checked = stepping.check(cx);
         if let Some((playback, key)) = playback.zip(stepping.key) {
             with_current(|current| playback.attach(key, current.runtime.hub()));
-            // Its end may move, so nothing is to count from the one that it has now.
-            stepping.length = f64::INFINITY;
         }
         self.stage = Stage::Moving(stepping);
         Ok(checked)
@@ -186,19 +203,21 @@ struct Motion<C, V, F, E> {
     /// Of all legs together, in nanoseconds.
     length: f64,
     /// Out of line, since the speed of a crowd's steps is mostly that of reading them.
-    legs: Option<Box<Legs>>,
+    legs: Option<Box<Legs<V>>>,
     component: PhantomData<fn() -> C>,
 }
 
 /// What an animation has that is more than one pass from start to end.
-struct Legs {
+struct Legs<V> {
+    /// To end on. The start that is interpolated from may be in another colour space.
+    start: V,
     leg: f64,
     count: f64,
     yoyo: bool,
     playback: Option<Playback>,
 }
 
-impl Legs {
+impl<V> Legs<V> {
     /// How far from the start value the time has come, from 0.0 to 1.0, and whether it ends there.
     fn advance(&self, nanos: f64, total: f64, length: f64) -> (f64, bool) {
         let (at, is_last) = match &self.playback {
@@ -234,7 +253,7 @@ where
         };
         let field = (self.field)(&mut component);
         if is_last {
-            *field = if k == 0.0 { &self.from } else { &self.to }.clone();
+            *field = self.legs.as_ref().filter(|_| k == 0.0).map_or(&self.to, |legs| &legs.start).clone();
             return ControlFlow::Break(());
         }
         let domain = self.ease.domain();

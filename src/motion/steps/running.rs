@@ -1,6 +1,6 @@
 //! When each step runs, and with how much time.
 
-use super::{LAYERS, Mode, Record, StepKey, Steps};
+use super::{LAYERS, Mode, StepKey, StepRecord, Steps};
 use crate::{
     coroutine::Clock,
     error::CoroutineError,
@@ -47,7 +47,7 @@ impl Steps {
         runtime.take_changed_steps(&mut changed);
         for number in changed.drain(..) {
             let Some(key) = self.key(number) else { continue };
-            let Record { task, waker, .. } = &self.records[number as usize];
+            let StepRecord { task, waker, .. } = &self.records[number as usize];
             let is_awaited = task.with(|state| match waker {
                 Some(waker) => waker.is_live(state),
                 None => body_awaiting(state, number).is_some(),
@@ -89,7 +89,7 @@ impl Steps {
 
     /// Runs a listed step if its coroutine has had a frame since. Gives whether it stays listed.
     fn run_listed(&mut self, runtime: &Runtime, world: &mut World, key: StepKey, clocks: &[Clock]) -> bool {
-        let Some(Record {
+        let Some(StepRecord {
             row: Some(row),
             mode: Mode::Alone { frame: last_frame, is_listed, .. },
             task,
@@ -187,7 +187,7 @@ fn body_awaiting(state: &State, number: u32) -> Option<BodyId> {
 fn run_rows(
     runtime: &Runtime,
     world: &mut World,
-    records: &Slab<Record>,
+    records: &Slab<StepRecord>,
     ended: &mut Vec<(u32, Ending)>,
     tick: Tick,
     f: impl FnOnce(&mut World, &mut Run),
