@@ -1,4 +1,7 @@
-use core::{any::Any, panic::AssertUnwindSafe};
+use core::{
+    any::Any,
+    panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe},
+};
 use spin::{mutex::SpinMutex, relax::Yield};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -6,6 +9,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 /// a user's code, which includes dropping a user's value. So it is held briefly, and never re-entered.
 #[derive(Default)]
 pub(crate) struct Lock<T>(SpinMutex<T, Yield>);
+
+// No user's panic can happen inside it, so none leaves its data half-changed.
+impl<T> UnwindSafe for Lock<T> {}
+impl<T> RefUnwindSafe for Lock<T> {}
 
 impl<T> Lock<T> {
     pub fn new(value: T) -> Self {
