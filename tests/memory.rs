@@ -275,3 +275,24 @@ fn a_crowd_is_not_kept_by_its_state() {
     let apart = kept_without_namesakes();
     assert!(kept < apart + 50_000, "{kept} bytes against {apart}");
 }
+
+#[test]
+fn groups_that_have_emptied_do_not_pile_up() {
+    let (mut game, mut names) = (game(), 0..);
+    let entity = game.spawn_empty().id();
+    assert_flat(|| {
+        for name in names.by_ref().take(200) {
+            let member = Coroutine::new(|co: Co| co.next_frame()).group(format!("squad {name}"));
+            game.entity_mut(entity).start_coroutine(member);
+            game.step(1);
+        }
+    });
+}
+
+#[test]
+fn dropping_the_world_frees_its_coroutines() {
+    assert_flat(|| {
+        let mut game = game();
+        (0..1_000).for_each(|_| _ = game.start(|co: Co| co.seconds(3600.0)));
+    });
+}

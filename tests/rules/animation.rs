@@ -254,3 +254,12 @@ fn a_colour_that_goes_there_and_back_ends_in_its_own_space() {
     game.step(4);
     assert_eq!(game.get::<Paint>(entity).unwrap().0, start);
 }
+
+#[test]
+fn a_delay_counts_from_when_the_animation_is_awaited() {
+    let late = async |co: Co| {
+        co.seconds(0.2).await;
+        animate(co, 0.2).to(4.0).delay(0.1).await
+    };
+    assert_eq!(values(late), [0.0, 0.0, 0.0, 0.0, 2.0, 4.0]);
+}

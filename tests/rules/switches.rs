@@ -162,3 +162,23 @@ fn a_step_that_is_freed_after_its_turn_asks_for_a_frame() {
     game.step(1);
     assert_eq!(game.next_coroutine_due(), Some(Duration::ZERO));
 }
+
+#[test]
+fn the_fixed_clock_is_due_at_its_step_and_never_while_time_is_paused() {
+    let due = |game: &Game| game.next_coroutine_due().map(|time| (time.as_secs_f64() * 1e3).round());
+    let cases = [
+        (Coroutine::new(|co: Co| co.seconds(1.0)), 600.0),
+        (Coroutine::new(async |co: Co| _ = co.message::<Note>().await), 0.0),
+    ];
+    for (coroutine, millis) in cases {
+        let mut game = Game::new();
+        game.insert_resource(bevy_time::Time::<bevy_time::Fixed>::from_seconds(0.25));
+        game.start(coroutine.clock(Clock::Fixed));
+        game.step(3);
+        game.write_message(Note(0));
+        game.step(1);
+        assert_eq!(due(&game), Some(millis));
+        game.time().pause();
+        assert_eq!(due(&game), None);
+    }
+}
