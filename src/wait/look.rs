@@ -34,8 +34,8 @@ impl<T, F: FnMut(&mut World) -> Result<Option<T>>> Wait for Look<F> {
 }
 
 impl CoEntity {
-    /// Waits until a test of one component gives `true`. It tests at once and then once per frame, far
-    /// more cheaply than [`Co::until`](crate::Co::until), and gives `Err` if the component goes.
+    /// Waits until a test of one component gives `true`. It tests at once and then once per frame, with
+    /// no system as [`Co::until`](crate::Co::until) needs, and gives `Err` if the component goes.
     ///
     /// ```
     /// # use {bevy_ecs::prelude::*, bevy_yield::prelude::*};
