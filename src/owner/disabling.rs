@@ -56,10 +56,11 @@ fn update(world: &mut World, entity: Entity) {
     let component = owner.get::<Coroutines>().filter(|component| component.entity().is_some());
     for task in component.into_iter().flat_map(|component| &component.tasks) {
         let (flags, has_started) = task.with(|state| (state.flags, state.group.is_some()));
-        match is_disabled && flags.contains(Flags::STOP_ON_DISABLE) {
-            true => task.stop(),
-            false => task.set_pause(Pauses::DISABLED, is_disabled),
+        if is_disabled && flags.contains(Flags::STOP_ON_DISABLE) {
+            task.stop();
         }
+        // Also one that is stopped: it may be executing, and the branches that it goes on to start must not run.
+        task.set_pause(Pauses::DISABLED, is_disabled);
         scope = if has_started { task.with(|state| state.scope()) } else { scope };
     }
     // A pooled entity must not meet the clean-ups of its last life in its next.

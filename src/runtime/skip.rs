@@ -26,6 +26,7 @@ struct Member {
     task: Arc<Task>,
     /// The skip's time when the clock was last brought up to date.
     synced_at: f64,
+    has_jumped: bool,
     /// A speed of zero counts as one here, since a skip works at any speed.
     speed: f64,
     /// Counts the times that all of its deadlines were entered afresh.
@@ -115,13 +116,19 @@ impl Skipping<'_> {
     fn look_at(&mut self, task: &Arc<Task>, wait: Option<WaitId>) {
         let (order, is_member) = task.with(|state| (state.order, self.is_member(state)));
         if !is_member {
-            return self.release(order);
+            self.release(order);
+            // Its wake went to the skip, and must now reach the pass.
+            if self.woken.remove(&order) || wait == Some(WAKES) {
+                self.runtime.schedule(task, After::Mail);
+            }
+            return;
         }
         let wait = wait.filter(|_| self.members.contains_key(&order));
         self.members.entry(order).or_insert_with(|| {
             let family =
                 successors(Some(task.clone()), |task| task.parent()).last().map_or(order, |it| it.order());
-            Member { task: task.clone(), synced_at: self.time, speed: 1.0, epoch: 0, family, skipped: 0 }
+            let (task, synced_at) = (task.clone(), self.time);
+            Member { task, synced_at, has_jumped: false, speed: 1.0, epoch: 0, family, skipped: 0 }
         });
         self.sync(order, None);
         let (counters, pass) = (&self.runtime.counters, self.runtime.core(|core| core.pass));
@@ -163,6 +170,7 @@ impl Skipping<'_> {
         let behind = (self.time - mem::replace(&mut member.synced_at, self.time)) * member.speed;
         let jump = exactly.unwrap_or(behind.round() as u64);
         if jump > 0 {
+            member.has_jumped = true;
             member.task.with(|state| state.control().own_clock.get_or_insert_default().jump(jump));
         }
     }
@@ -252,15 +260,16 @@ impl Skipping<'_> {
     /// Sends a member back to normal time. One that is paused keeps its request for when it resumes.
     fn release(&mut self, order: u64) {
         self.sync(order, None);
-        let Some(Member { task, .. }) = self.members.remove(&order) else { return };
+        let Some(Member { task, has_jumped, .. }) = self.members.remove(&order) else { return };
         self.runtime.core(|core| {
             task.with(|state| {
                 if self.is_member(state) {
                     state.control().skip = None;
                     state.flags.remove(Flags::SKIPPING);
                 }
+                // If its clock has not moved, a wait that is due keeps its place in the round.
                 core.queues.void_tickets(state, |record, _| {
-                    record.ends.axis().is_some_and(|axis| axis != Axis::Frames)
+                    has_jumped && record.ends.axis().is_some_and(|axis| axis != Axis::Frames)
                 });
                 core.queues.schedule(&task, state, &self.runtime.counters, After::Poll);
             });

@@ -143,3 +143,18 @@ fn a_behaviour_that_renews_its_component_is_not_its_own_namesake() {
     game.step(5);
     assert_said(["0 lit", "2 lit", "4 lit"]);
 }
+
+#[test]
+fn one_that_stops_by_disabling_its_own_entity_runs_no_later_branch() {
+    let mut game = Game::new();
+    let other = game.spawn_empty().id();
+    let body = async move |co: Co| {
+        co.insert(Disabled)?;
+        co.on(other).branch(async |_: Co| say("branch"));
+        co.next_frame().await;
+        Ok(())
+    };
+    let (_, handle) = game.start_owned(Coroutine::new(body).stop_on_disable());
+    assert_eq!(handle.status(), CoroutineStatus::Stopped);
+    assert_said([]);
+}

@@ -138,3 +138,45 @@ fn a_pause_in_the_middle_of_a_skip_holds_the_rest_of_it() {
     game.step(1);
     assert_said(["1 before", "4 after"]);
 }
+
+#[test]
+fn a_branch_that_is_woken_as_the_skip_ends_resumes_in_that_pass() {
+    let mut game = Game::with(|app| _ = app.add_systems(PostUpdate, || say("after the pass")));
+    let parent = game.start(async |co: Co| {
+        co.branch(after(1.0, "timer"));
+        co.seconds(1.0).await;
+        co.branch(async |co: Co| say(co.event::<Ping>().await.0));
+        co.trigger(Ping(7));
+        co.start(async |_: Co| {});
+        co.end_skip();
+        co.seconds(9.0).await;
+    });
+    said();
+    parent.skip();
+    game.step(1);
+    assert_said(["1 timer", "1 7", "1 after the pass"]);
+}
+
+#[test]
+fn a_member_that_is_paused_does_not_give_the_others_its_turn() {
+    let mut game = Game::new();
+    let first = game.start(after(5.0, "paused").group("scene"));
+    game.start(after(0.1, "bystander"));
+    game.start(after(5.0, "member").group("scene"));
+    game.coroutine_group("scene").skip();
+    first.pause();
+    game.step(1);
+    assert_said(["1 bystander", "1 member"]);
+}
+
+#[test]
+fn a_member_whose_clock_a_skip_does_not_move_keeps_its_turn() {
+    let mut game = Game::new();
+    game.start(Coroutine::new(|co: Co| co.frames(9)).group("scene"));
+    let limited = async |co: Co| say(co.timeout(0.1, co.frames(9)).await.is_ok());
+    game.start(Coroutine::new(limited).group("scene"));
+    game.start(after(0.1, "bystander"));
+    game.coroutine_group("scene").skip();
+    game.step(1);
+    assert_said(["1 false", "1 bystander"]);
+}

@@ -265,6 +265,8 @@ impl Scope {
             Op::Panic => {
                 model.say("panic".into());
                 model.all[id].ending = true;
+                // Its guards lift only with its clean-ups, so the runtime gets to see them.
+                model.read_requests();
                 return Some(Exit::Panic);
             }
         }
