@@ -18,7 +18,7 @@ async fn boss(co: Co) -> Result {
 async fn phase(co: Co, title: &'static str, ends_at: u32, attack: Coroutine) -> Result {
     co.with(|boss: &mut Boss| boss.phase = title)?;
     let _attack = co.start(attack).stop_on_drop();
-    co.me().until(|boss: &Boss| boss.health <= ends_at).await
+    co.me().until(move |boss: &Boss| boss.health <= ends_at).await
 }
 
 /// Holds the boss's other coroutines, which know nothing of it.

@@ -24,6 +24,9 @@ trait Step: Send + 'static {
     type Data: IterQueryData + 'static;
     type Output: Send + 'static;
 
+    /// A test only reads. It also runs as it begins, comes after the other steps, and needs no `Time`.
+    const IS_TEST: bool = false;
+
     /// `total` is the time since it began, which includes this step's `nanos`.
     fn step(&mut self, item: QueryItem<Self::Data>, nanos: f64, total: f64) -> ControlFlow<Self::Output>;
 
@@ -115,6 +118,24 @@ where
     }
 }
 
+struct Test<C, F>(F, PhantomData<fn() -> C>);
+
+impl<C: Component, F: FnMut(&C) -> bool + Send + 'static> Step for Test<C, F> {
+    type Data = &'static C;
+    type Output = ();
+
+    const IS_TEST: bool = true;
+
+    #[inline]
+    fn step(&mut self, component: &C, _: f64, _: f64) -> ControlFlow<()> {
+        if (self.0)(component) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn end(&self, _: f64) -> f64 {
+        f64::INFINITY
+    }
+}
+
 impl CoEntity {
     /// Calls a closure with a component in each frame, as `k` goes from 0 to exactly 1.0.
     ///
@@ -191,6 +212,32 @@ impl CoEntity {
     ) -> impl Future<Output = Result> + Send {
         let step = EachFrameFor::<D, _> { step, length: length_of(seconds.into()), data: PhantomData };
         run_step(self, step, || "a per-frame step".into())
+    }
+
+    /// Waits until a test of one component gives `true`, or gives `Err` if the component goes.
+    ///
+    /// It tests at once, and then at the start of each pass, after the tweens. The body sleeps
+    /// meanwhile, so for a crowd this is far cheaper than [`Co::until`].
+    ///
+    /// ```
+    /// # use {bevy_ecs::prelude::*, bevy_yield::prelude::*};
+    /// #[derive(Component)]
+    /// struct Health(u32);
+    ///
+    /// async fn die(co: Co) -> Result {
+    ///     co.me().until(|health: &Health| health.0 == 0).await?;
+    ///     co.despawn().await
+    /// }
+    /// # let mut runner = CoroutineRunner::new();
+    /// # let enemy = runner.world_mut().spawn((Health(0), Coroutines::new(die))).id();
+    /// # assert!(runner.world().get_entity(enemy).is_err());
+    /// ```
+    #[track_caller]
+    pub fn until<C: Component>(
+        self,
+        test: impl FnMut(&C) -> bool + Send + 'static,
+    ) -> impl Future<Output = Result> + Send {
+        run_step(self, Test(test, PhantomData), || "a condition".into())
     }
 }
 

@@ -31,7 +31,7 @@ use crate::{
     handle::{CoroutineHandle, checked_speed},
     task::{Dial, Hub, Mail, Task},
 };
-use bevy_ecs::prelude::*;
+use bevy_ecs::{component::ComponentId, prelude::*};
 use core::fmt;
 use namesakes::Namesakes;
 use smallvec::SmallVec;
@@ -219,6 +219,17 @@ impl Coroutines {
     pub fn is_empty(&self) -> bool {
         self.alive().next().is_none()
     }
+}
+
+/// The entities that have a component, be they disabled or not.
+pub(crate) fn entities_with(world: &World, component: ComponentId) -> Vec<Entity> {
+    let archetypes = world.archetypes().iter().filter(|archetype| archetype.contains(component));
+    archetypes.flat_map(|archetype| archetype.entities().iter().map(|entity| entity.id())).collect()
+}
+
+/// Whether a map has so much room left from a crowd that it should be shrunk.
+pub(crate) fn is_mostly_empty(len: usize, capacity: usize) -> bool {
+    capacity > 8 * len + 64
 }
 
 /// Covers the ways to go that run no hook: never being inserted, and being assigned over.

@@ -38,7 +38,7 @@ struct Story {
 /// Builds each tower as soon as there is gold for it.
 async fn player(co: Co, plan: &[(usize, Kind)]) -> Result {
     for &(pad, kind) in plan {
-        co.on_resource::<Score>().until(|score: &Score| score.gold >= kind.cost()).await?;
+        co.on_resource::<Score>().until(move |score: &Score| score.gold >= kind.cost()).await?;
         co.trigger(Build { pad, kind });
     }
     Ok(())

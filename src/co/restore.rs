@@ -1,7 +1,7 @@
 //! Putting a value back, also when several guards on it overlap.
 
 use super::{CleanupGuard, CoEntity};
-use crate::{runtime::try_world, task::Age};
+use crate::{owner::is_mostly_empty, runtime::try_world, task::Age};
 use bevy_ecs::prelude::*;
 use bevy_platform::collections::HashMap;
 use core::any::TypeId;
@@ -75,7 +75,7 @@ fn leave<V: Send + Sync + 'static>(world: &mut World, place: Place, age: Age) ->
     if guards.is_empty() {
         saved.remove(&place);
     }
-    if saved.capacity() > 8 * saved.len() + 1024 {
+    if is_mostly_empty(saved.len(), saved.capacity()) {
         saved.shrink_to_fit();
     }
     Some(value)

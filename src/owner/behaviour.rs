@@ -1,6 +1,6 @@
 //! Coroutines that come and go with a component.
 
-use super::{Carrier, keep_observer, start_on};
+use super::{Carrier, entities_with, is_mostly_empty, keep_observer, start_on};
 use crate::{
     coroutine::{Coroutine, IntoCoroutine},
     runtime::enter,
@@ -87,9 +87,7 @@ fn follow<C: Component>(world: &mut World, make: MakeTask) {
     }
     world.resource_mut::<Behaviours<C>>().bodies.push(make);
     let id = world.register_component::<C>();
-    let holders = world.archetypes().iter().filter(|archetype| archetype.contains(id));
-    let holders = holders.flat_map(|archetype| archetype.entities().iter().map(|entity| entity.id()));
-    holders.collect::<Vec<_>>().into_iter().for_each(|entity| start_missing::<C>(world, entity));
+    entities_with(world, id).into_iter().for_each(|entity| start_missing::<C>(world, entity));
 }
 
 fn on_add<C: Component>(add: On<Add<C>>, mut commands: Commands) {
@@ -112,7 +110,7 @@ fn start_missing<C: Component>(world: &mut World, entity: Entity) {
 
 fn on_remove<C: Component>(remove: On<Remove<C>>, behaviours: Res<Behaviours<C>>, mut commands: Commands) {
     let tasks = behaviours.running.with(|all| {
-        if all.capacity() > 8 * all.len() + 1024 {
+        if is_mostly_empty(all.len(), all.capacity()) {
             all.shrink_to_fit();
         }
         all.remove(&remove.entity)

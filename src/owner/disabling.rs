@@ -1,6 +1,6 @@
 //! Pausing the coroutines of an entity that has `Disabled`, or a disabling component of the game's own.
 
-use super::{Coroutines, keep_observer};
+use super::{Coroutines, entities_with, keep_observer};
 use crate::{
     runtime::enter,
     task::{Flags, Pauses},
@@ -35,10 +35,7 @@ pub(crate) fn follow_disabling(world: &mut World) {
             |remove: On<Remove<()>>, mut world: DeferredWorld| queue_update(&mut world, remove.entity);
         keep_observer(world, move || Observer::new(on_add).with_component(id));
         keep_observer(world, move || Observer::new(on_remove).with_component(id));
-
-        let disabled = world.archetypes().iter().filter(|archetype| archetype.contains(id));
-        let disabled = disabled.flat_map(|archetype| archetype.entities().iter().map(|entity| entity.id()));
-        disabled.collect::<Vec<_>>().into_iter().for_each(|entity| update(world, entity));
+        entities_with(world, id).into_iter().for_each(|entity| update(world, entity));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The holds and scales that are on entities. They are kept beside the entities, so that they also
 //! cover coroutines and children that come later.
 
-use super::{Coroutines, keep_observer};
+use super::{Coroutines, is_mostly_empty, keep_observer};
 use crate::task::Dial;
 use bevy_ecs::{entity::EntityHashMap, prelude::*, world::DeferredWorld};
 use core::iter::successors;
@@ -42,6 +42,9 @@ pub(crate) fn turn_guards(world: &mut World, entity: Entity, is_deep: bool, chan
     change(dial);
     if dial.is_neutral() {
         dials.remove(&entity);
+    }
+    if is_mostly_empty(dials.len(), dials.capacity()) {
+        dials.shrink_to_fit();
     }
     if is_deep && !core::mem::replace(&mut guards.follows_parents, true) {
         keep_observer(world, || {

@@ -1,5 +1,6 @@
 //! Finding the coroutines of one entity by name or by body, however many it has.
 
+use super::is_mostly_empty;
 use crate::{
     coroutine::{Identity, Overlap},
     task::{Pauses, Task},
@@ -68,7 +69,7 @@ impl Namesakes {
                 Some(_) => {}
             }
         }
-        if self.0.capacity() > 8 * self.0.len() + 64 {
+        if is_mostly_empty(self.0.len(), self.0.capacity()) {
             self.0.shrink_to_fit();
         }
     }

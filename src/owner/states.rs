@@ -61,10 +61,6 @@ fn add(members: &Arc<Lock<Members>>, task: &Arc<Task>) {
     task.with(|state| state.stack.add_cleanup(leave));
 }
 
-fn alive(members: &Lock<Members>) -> Vec<Arc<Task>> {
-    Members::oldest_first(members.with(|members| members.all()))
-}
-
 #[derive(Resource)]
 struct Followed<S: States> {
     transitions: MessageCursor<StateTransitionEvent<S>>,
@@ -113,12 +109,12 @@ fn update<S: States>(world: &mut World) {
     for (value, followers) in &mut followed.values {
         if exited.contains(value) {
             let stopped = mem::take(&mut followers.to_stop);
-            alive(&stopped).iter().for_each(Task::stop);
+            Members::alive(&stopped).iter().for_each(Task::stop);
         }
         let is_there = now.as_ref() == Some(value);
         if followers.dial.is_neutral() != is_there {
             followers.dial.set_paused(!is_there);
-            alive(&followers.to_pause).iter().for_each(Task::rate_changed);
+            Members::alive(&followers.to_pause).iter().for_each(Task::rate_changed);
         }
     }
 }

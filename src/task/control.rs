@@ -139,7 +139,7 @@ impl Task {
     /// The branches that have not ended, oldest first.
     pub fn branches(&self) -> Vec<Arc<Task>> {
         let branches = self.with(|state| state.control.as_ref()?.branches.clone());
-        Members::oldest_first(branches.map(|all| all.with(|all| all.all())).unwrap_or_default())
+        branches.map(|all| Members::alive(&all)).unwrap_or_default()
     }
 
     /// The task, its branches, and theirs.

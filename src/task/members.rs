@@ -1,4 +1,5 @@
 use super::Task;
+use crate::sync::Lock;
 use std::sync::Arc;
 
 /// A set of tasks that is cheap to join and to leave: those that have ended are swept out later.
@@ -44,6 +45,11 @@ impl Members {
     /// All of them in no order, with some that have ended.
     pub fn all(&self) -> Vec<Arc<Task>> {
         self.tasks.clone()
+    }
+
+    /// The members that have not ended, in the order of their starts.
+    pub fn alive(members: &Lock<Self>) -> Vec<Arc<Task>> {
+        Self::oldest_first(members.with(|members| members.all()))
     }
 
     /// Those of some tasks that have not ended, in the order of their starts.

@@ -2,7 +2,7 @@
 
 use super::{BodyTrace, CoroutineTrace, CoroutineTraces, Remaining, WaitTrace, cycles::cycles};
 use crate::{
-    owner::Coroutines,
+    owner::{Coroutines, entities_with},
     runtime::Runtime,
     task::{BodyId, Ends, Phase, Progress, ROOT, State, Task, WaitRecord},
     time::{Axis, Counters},
@@ -35,9 +35,7 @@ pub(super) fn unstarted(world: &World, runtime: &Runtime) -> Vec<(Entity, Arc<Ta
     let Some(id) = world.component_id::<Coroutines>().filter(|_| runtime.hub().has_mail()) else {
         return Vec::new();
     };
-    let archetypes = world.archetypes().iter().filter(|archetype| archetype.contains(id));
-    let entities = archetypes.flat_map(|archetype| archetype.entities().iter().map(|entity| entity.id()));
-    let tasks = entities.flat_map(|entity| {
+    let tasks = entities_with(world, id).into_iter().flat_map(|entity| {
         let tasks = world.get::<Coroutines>(entity).into_iter().flat_map(Coroutines::alive);
         tasks.map(move |task| (entity, task.clone()))
     });

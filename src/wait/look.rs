@@ -34,37 +34,6 @@ impl<T, F: FnMut(&mut World) -> Result<Option<T>>> Wait for Look<F> {
 }
 
 impl CoEntity {
-    /// Waits until a test of one component gives `true`. It tests at once and then once per frame, with
-    /// no system as [`Co::until`](crate::Co::until) needs, and gives `Err` if the component goes.
-    ///
-    /// ```
-    /// # use {bevy_ecs::prelude::*, bevy_yield::prelude::*};
-    /// #[derive(Component)]
-    /// struct Health(u32);
-    ///
-    /// async fn die(co: Co) -> Result {
-    ///     co.me().until(|health: &Health| health.0 == 0).await?;
-    ///     co.despawn().await
-    /// }
-    /// # let mut runner = CoroutineRunner::new();
-    /// # let enemy = runner.world_mut().spawn((Health(0), Coroutines::new(die))).id();
-    /// # assert!(runner.world().get_entity(enemy).is_err());
-    /// ```
-    #[track_caller]
-    pub fn until<C: Component>(
-        self,
-        mut test: impl FnMut(&C) -> bool + Send,
-    ) -> impl Future<Output = Result> + Send {
-        each_frame_until(
-            Location::caller(),
-            || "a condition".into(),
-            move |world| {
-                let component = world.get(self.id()).ok_or_else(|| self.lacks::<C>(world))?;
-                Ok(test(component).then_some(()))
-            },
-        )
-    }
-
     /// Waits until a component is changed or inserted, counting from when this is first awaited.
     /// It looks once per frame, and gives `Err` if the entity goes.
     #[track_caller]

@@ -261,3 +261,19 @@ fn an_unowned_entity_is_there_for_the_last_clean_up() {
     assert!(game.get_entity(entity).is_err());
     assert_said(["0 child", "0 true"]);
 }
+
+#[test]
+fn a_refused_start_from_a_clean_up_leaves_an_unowned_entity_until_that_is_over() {
+    let mut game = Game::new();
+    let ending = game.start(async |co: Co| {
+        co.on_end(move |world| {
+            world.entity_mut(co.entity()).start_coroutine(Coroutine::new(|co: Co| co.frames(9)).name("x"));
+            say(world.get_entity(co.entity()).is_ok());
+        });
+        co.write_message(AppExit::Success);
+        co.frames(9).await;
+    });
+    game.step(1);
+    assert_eq!(ending.status(), CoroutineStatus::Stopped);
+    assert_said(["1 true"]);
+}

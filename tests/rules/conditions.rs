@@ -190,7 +190,7 @@ fn a_test_of_one_component_looks_at_once_and_in_each_frame_until_that_goes() {
     let mut game = Game::new();
     let (entity, _) = game.start_owned(async |co: Co| {
         for limit in [0.0, 2.0, 9.0] {
-            say(co.me().until(|value: &Value| value.0 >= limit).await.is_ok());
+            say(co.me().until(move |value: &Value| value.0 >= limit).await.is_ok());
         }
     });
     for value in [1.0, 2.0] {
@@ -200,6 +200,22 @@ fn a_test_of_one_component_looks_at_once_and_in_each_frame_until_that_goes() {
     game.entity_mut(entity).remove::<Value>();
     game.step(1);
     assert_said(["0 true", "2 true", "3 false"]);
+}
+
+#[test]
+fn tests_of_one_component_see_a_tween_that_began_after_them_in_the_same_frame() {
+    let mut game = Game::new();
+    let entity = game.spawn(Value(0.0)).id();
+    for limit in 1..=8_u8 {
+        game.start(async move |co: Co| {
+            co.on(entity).until(move |value: &Value| value.0 > f32::from(limit) - 0.5).await?;
+            say(limit);
+            Ok(())
+        });
+    }
+    game.start(move |co: Co| co.on(entity).tween(0.4, |value: &mut Value, k| value.0 = 8.0 * k));
+    game.step(4);
+    assert_said(["1 1", "1 2", "2 3", "2 4", "3 5", "3 6", "4 7", "4 8"]);
 }
 
 #[test]

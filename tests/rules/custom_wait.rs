@@ -126,3 +126,40 @@ fn one_whose_time_has_always_passed_does_not_hang_the_pass() {
     assert_eq!(handle.status(), CoroutineStatus::Running);
     assert_one(logged(), &["100,000 waits", file!()]);
 }
+
+/// Waits for a reading of the clock, a quarter of a second on.
+struct Quarter;
+
+impl Wait for Quarter {
+    type Output = ();
+
+    fn check(&mut self, cx: &mut WaitContext) -> ControlFlow<(), Until> {
+        assert!(format!("{cx:?}").contains("custom_wait.rs"));
+        match cx.has_waited() {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(Until::time(cx.now() + Duration::from_millis(250))),
+        }
+    }
+}
+
+#[test]
+fn a_deadline_can_be_a_reading_of_the_clock_even_beyond_64_bits() {
+    let mut game = Game::new();
+    let handle = game.start(async |co: Co| {
+        co.frames(10).await;
+        let mut wait = co.wait_for(Quarter);
+        assert!(format!("{wait:?}").contains("custom_wait.rs"));
+        (&mut wait).await;
+        say("over");
+        race((wait, co.frames(4))).await;
+        say("over only once");
+    });
+    handle.set_speed(1e10 * 1.5);
+    game.step(9);
+    game.set_frame_time(Duration::from_millis(250));
+    game.step(1);
+    game.set_frame_time(Duration::from_millis(100));
+    handle.set_speed(1.0);
+    game.step(8);
+    assert_said(["13 over", "17 over only once"]);
+}

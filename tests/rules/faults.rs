@@ -203,3 +203,23 @@ fn a_pass_that_a_coroutine_runs_by_hand_does_nothing() {
     game.step(2);
     assert_said(["2 end"]);
 }
+
+#[test]
+fn the_report_of_a_deep_stack_leaves_out_its_middle() {
+    fn dive(co: Co, depth: u32) -> impl Future<Output = ()> + Send {
+        let deeper = move |co: Co| dive(co, depth - 1);
+        async move { if depth == 0 { blow_up() } else { co.call(deeper).await } }
+    }
+    Game::new().start(|co: Co| dive(co, 20));
+    assert_one(errors(), &[&format!("(yield stack: {0}5 more > {0}", "dive > ".repeat(8))[..130]]);
+}
+
+#[test]
+fn the_handle_of_another_apps_coroutine_is_not_finished_here() {
+    let (mut game, mut other) = (Game::new(), Game::new());
+    let handle = other.start(after(1.0, "finished"));
+    game.finish_coroutine(&handle);
+    assert_said([]);
+    other.step(1);
+    assert_said(["1 finished"]);
+}

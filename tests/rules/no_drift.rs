@@ -84,3 +84,34 @@ fn staggered_arms_begin_without_drift() {
     assert_one(errors(), &["NaN", file!()]);
     assert_said(["0 0", "1 1", "1 2", "2 3", "2 4", "3 [0, 1, 2, 3, 4]", "3 2"]);
 }
+
+#[test]
+fn a_ticker_and_a_timeout_count_from_the_deadline_before_them() {
+    let mut game = Game::new();
+    start(&mut game, async |co: Co| {
+        co.seconds(0.15).await;
+        let mut ticker = co.ticker(0.15);
+        let ticks = async {
+            loop {
+                say(format!("{:.2} late", ticker.tick().await));
+            }
+        };
+        _ = co.timeout(0.3, ticks).await;
+        say("timed out");
+    });
+    game.step(6);
+    assert_said(["3 0.00 late", "5 0.05 late", "5 timed out"]);
+}
+
+#[test]
+fn a_test_that_holds_at_once_keeps_the_chain() {
+    let mut game = Game::new();
+    start(&mut game, async |co: Co| {
+        co.seconds(0.15).await;
+        co.on_resource::<Flag>().until(|_: &Flag| true).await?;
+        say_after(co, 0.15, "on time").await;
+        Ok(())
+    });
+    game.step(4);
+    assert_said(["3 on time"]);
+}

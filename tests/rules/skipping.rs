@@ -180,3 +180,16 @@ fn a_member_whose_clock_a_skip_does_not_move_keeps_its_turn() {
     game.step(1);
     assert_said(["1 false", "1 bystander"]);
 }
+
+#[test]
+fn members_keep_their_speeds_in_a_skip_and_one_of_zero_counts_as_normal() {
+    let mut game = Game::new();
+    for (seconds, speed, what) in
+        [(3.0, 0.0, "at 3"), (8.0, 4.0, "at 2"), (2.0, 0.5, "at 4"), (1.0, 1.0, "at 1")]
+    {
+        game.start(after(seconds, what).group("scene")).set_speed(speed);
+    }
+    game.coroutine_group("scene").skip();
+    game.step(1);
+    assert_said(["1 at 1", "1 at 2", "1 at 3", "1 at 4"]);
+}

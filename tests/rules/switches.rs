@@ -182,3 +182,43 @@ fn the_fixed_clock_is_due_at_its_step_and_never_while_time_is_paused() {
         assert_eq!(due(&game), None);
     }
 }
+
+#[test]
+fn the_time_until_a_frame_is_needed_follows_the_fixed_clock() {
+    let due = |game: &Game| game.next_coroutine_due().map(|time| (time.as_secs_f64() * 1e3).round());
+    let with_pause = |game: &mut Game| {
+        let running = due(game);
+        game.time().pause();
+        (running, due(game))
+    };
+    let fixed = |coroutine: Coroutine| {
+        let mut game = Game::new();
+        game.insert_resource(Time::<Fixed>::from_seconds(0.08));
+        game.start(coroutine.clock(Clock::Fixed));
+        game.step(1);
+        game
+    };
+    assert_eq!(with_pause(&mut fixed(after(1.0, ""))), (Some(900.0), None));
+    assert_eq!(with_pause(&mut fixed(Coroutine::new(|co: Co| co.frames(9)))), (Some(0.0), None));
+    let (running, paused) = with_pause(&mut fixed(Coroutine::new(|co: Co| co.real_seconds(1.0))));
+    assert_eq!((running, paused), (Some(900.0), None));
+
+    let mut game = fixed(Coroutine::new(async |co: Co| _ = co.event::<Ping>().await));
+    assert_eq!(due(&game), None);
+    game.trigger(Ping(0));
+    game.set_frame_time(Duration::ZERO);
+    game.step(1);
+    assert_eq!(with_pause(&mut game), (Some(0.0), None));
+}
+
+#[test]
+fn a_coroutine_that_woke_itself_needs_a_frame_at_once() {
+    let mut game = Game::new();
+    game.start(|_: Co| {
+        core::future::poll_fn(|cx| {
+            cx.waker().wake_by_ref();
+            core::task::Poll::<()>::Pending
+        })
+    });
+    assert_eq!(game.next_coroutine_due(), Some(Duration::ZERO));
+}

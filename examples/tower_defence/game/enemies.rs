@@ -76,7 +76,7 @@ async fn boss(co: Co) -> Result {
 /// Waits until the boss is down to a share of its health.
 async fn next_phase(co: Co, share: f32, cry: &str) -> Result {
     let limit = share * co.get::<Enemy>()?.health;
-    co.me().until(|health: &Health| health.0 <= limit).await?;
+    co.me().until(move |health: &Health| health.0 <= limit).await?;
     co.trigger(Announce(cry.into()));
     co.call(hit_stop).await;
     Ok(())

@@ -161,7 +161,7 @@ where
             return Err(CoroutineError::BadAnimation(plan.site, "has ends in different units").into());
         }
 
-        let (leg, playback) = (length_of(plan.seconds), plan.playback.into_inner());
+        let (leg, playback) = (length_of(plan.seconds), self.playback.clone());
         let length = if plan.legs == 0.0 { 0.0 } else { leg * plan.legs };
         playback.iter().for_each(|playback| playback.set_lengths(length, leg));
         let is_plain = plan.legs == 1.0 && playback.is_none();

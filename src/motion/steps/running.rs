@@ -1,6 +1,6 @@
 //! When each step runs, and with how much time.
 
-use super::{LAYERS, Mode, StepKey, StepRecord, Steps};
+use super::{CROWDED, LAYERS, Mode, StepKey, StepRecord, Steps};
 use crate::{
     coroutine::Clock,
     error::CoroutineError,
@@ -117,7 +117,7 @@ impl Steps {
         }
         self.run_alone(runtime, world, key.number, true);
         let store = &mut self.stores[store];
-        if store.layer == LAYERS - 1 {
+        if store.layer == CROWDED {
             world.increment_change_tick();
             return true;
         }
