@@ -80,7 +80,10 @@ pub use {
     generator::{Generator, Yield, Yielder},
     handle::{CoroutineHandle, CoroutineResult, Hold, StopOnDrop},
     owner::{AddCoroutine, CoroutineCommands, CoroutineGroup, Coroutines, EntityCoroutineCommands},
-    plugin::{CoroutinePlugin, CoroutineSystems, RunCoroutines, RunFixedCoroutines, RunLastCoroutines},
+    plugin::{
+        CoroutinePlugin, CoroutineSystems, RunCoroutines, RunFixedCoroutines, RunLastCoroutines,
+        run_manual_coroutines,
+    },
     runner::CoroutineRunner,
     runtime::{Until, Wait, WaitContext, Waiting},
     task::WaitWaker,

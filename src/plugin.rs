@@ -183,6 +183,27 @@ fn last_pass(world: &mut World) {
     with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Last));
 }
 
+/// A system that runs one step of [`Clock::Manual`](crate::Clock::Manual), and resumes what is due on
+/// that clock. Put it in any schedule, which may run any number of times in a frame.
+///
+/// The step lasts as long as the delta of the plain `Time` resource, which a schedule with a clock of
+/// its own sets while it runs. Inside a coroutine it does nothing.
+///
+/// ```
+/// # use {bevy_app::prelude::*, bevy_ecs::{prelude::*, schedule::ScheduleLabel}, bevy_yield::prelude::*};
+/// #[derive(ScheduleLabel, Clone, Debug, PartialEq, Eq, Hash)]
+/// struct Simulate;
+///
+/// let mut app = App::new();
+/// app.add_plugins(CoroutinePlugin::default()).add_systems(Simulate, bevy_yield::run_manual_coroutines);
+/// let turns = app.world_mut().start_coroutine(Coroutine::new(|co: Co| co.frames(3)).clock(Clock::Manual));
+/// (0..3).for_each(|_| app.world_mut().run_schedule(Simulate));
+/// assert_eq!(turns.status(), CoroutineStatus::Finished);
+/// ```
+pub fn run_manual_coroutines(world: &mut World) {
+    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Manual));
+}
+
 fn stop_on_exit(world: &mut World, mut exits: Local<MessageCursor<AppExit>>) {
     let messages = world.get_resource::<Messages<AppExit>>();
     let is_exiting = messages.is_some_and(|messages| exits.read(messages).count() > 0);

@@ -15,6 +15,9 @@ pub enum Clock {
     /// `Time<Fixed>`. The coroutine counts fixed steps as frames and only resumes in the fixed
     /// pass, so it runs the same at any frame rate.
     Fixed,
+    /// Moves only when [`run_manual_coroutines`](crate::run_manual_coroutines) runs, by one frame and
+    /// by the delta of the `Time` resource. The coroutine only resumes there. For rollback and replays.
+    Manual,
 }
 
 /// What a start does about the earlier runs of the same coroutine on its entity.

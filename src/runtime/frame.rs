@@ -4,7 +4,10 @@ use super::{
     Runtime,
     schedule::{Ticket, WakeList},
 };
-use crate::time::{Counter, Queue};
+use crate::{
+    coroutine::Clock,
+    time::{Counter, Queue},
+};
 use bevy_ecs::world::World;
 use bevy_time::{Fixed, Time, Virtual};
 use core::time::Duration;
@@ -43,7 +46,7 @@ impl Runtime {
 
     pub fn begin_fixed_step(&mut self, world: &mut World) {
         self.settle(world);
-        self.counters.follow_fixed_step(world);
+        self.counters.follow_step::<Fixed>(world, Clock::Fixed);
         self.count(Counter::FixedSteps);
     }
 
@@ -95,6 +98,7 @@ impl Runtime {
                     Counter::RealInSteps => (seconds, f64::from(game_speed > 0.0)),
                     Counter::Virtual => (seconds, game_speed),
                     Counter::Fixed => ((seconds - overstep).max(0.0), game_speed),
+                    Counter::ManualSteps | Counter::Manual => return None,
                 };
                 Duration::try_from_secs_f64(seconds / speed).ok()
             });

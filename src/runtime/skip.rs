@@ -9,7 +9,6 @@ use super::{
     schedule::{After, WAKES},
 };
 use crate::{
-    coroutine::Clock,
     task::{Ends, Flags, Progress, Skip, State, Task, WaitId, WaitRecord},
     time::{Axis, Pass, TOLERANCE},
 };
@@ -144,7 +143,6 @@ impl Skipping<'_> {
                     Some(state.clock_at(counters).speed()).filter(|&speed| speed > 0.0).unwrap_or(1.0);
                 member.epoch += 1;
             }
-            let own_pass = if state.clock == Clock::Fixed { Pass::Fixed } else { Pass::Main };
             for (id, record) in records.into_iter().filter(|(_, record)| record.progress != Progress::Over) {
                 self.steps.extend(record.ends.is_step().then_some((member.family, order, id)));
                 let Some(axis) = record.ends.axis() else { continue };
@@ -154,7 +152,7 @@ impl Skipping<'_> {
                     let (stamp, own, epoch) = (record.stamp, record.deadline, member.epoch);
                     let deadline = Deadline { time, member: order, wait: id, stamp, own, epoch };
                     self.deadlines[usize::from(record.ends == Ends::Timeout)].push(Reverse(deadline));
-                } else if left == 0 && pass == Some(own_pass) {
+                } else if left == 0 && pass == Some(Pass::of(state.clock)) {
                     // Its turn in this round has yet to come.
                     state.stack.end_wait(id, &mut wakers);
                 }

@@ -2,16 +2,17 @@
 
 use super::{Dial, Flags, Mail, Members, Pauses, Phase, State, Task, WaitId, WaitWaker};
 use crate::{
-    coroutine::{Clock, CoroutineStatus, Options, Overlap, StartHook, Value},
+    coroutine::{CoroutineStatus, Options, Overlap, StartHook, Value},
     error::CoroutineError,
     sync::{Lock, attempt},
-    time::OwnClock,
+    time::{OwnClock, Pass},
 };
 use bevy_ecs::error::BevyError;
 use core::{any::Any, mem};
 use slab::Slab;
 use std::{
     borrow::Cow,
+    collections::BTreeMap,
     sync::{Arc, Mutex},
 };
 
@@ -158,11 +159,10 @@ impl Task {
 
     /// Asks some coroutines and their branches to skip together.
     pub fn skip_all(tasks: &[Arc<Task>]) {
-        // Those on the fixed clock resume in another pass, so they skip apart.
-        let skips = [(); 2].map(|()| Arc::<Skip>::default());
+        // Those that resume in different passes skip apart.
+        let mut skips = BTreeMap::<Pass, Arc<Skip>>::new();
         for task in tasks.iter().flat_map(Self::family) {
-            let is_fixed = task.with(|state| state.clock == Clock::Fixed);
-            task.join_skip(&skips[usize::from(is_fixed)]);
+            task.join_skip(skips.entry(task.with(|state| Pass::of(state.clock))).or_default());
         }
     }
 

@@ -32,7 +32,7 @@ impl Default for Hub {
         Self {
             inbox: Lock::new(Some(VecDeque::new())),
             unread: AtomicBool::new(false),
-            counters: Lock::default(),
+            counters: Lock::new(Counters::new()),
             gameplay: Dial::new("gameplay"),
         }
     }

@@ -1,19 +1,33 @@
 //! The counters that all coroutines of an app share, and how they follow Bevy's clocks.
 
+use super::Axis;
 use crate::coroutine::Clock;
 use bevy_ecs::world::World;
 use bevy_platform::time::Instant;
-use bevy_time::{Fixed, Real, Time, TimeUpdateStrategy, Virtual};
+use bevy_time::{Real, Time, TimeUpdateStrategy, Virtual};
 use core::{mem, time::Duration};
 
 /// One run of a system that resumes what is due.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Pass {
     Fixed,
     Main,
     #[cfg_attr(not(feature = "transform"), expect(dead_code, reason = "only that feature runs it"))]
     Late,
     Last,
+    Manual,
+}
+
+impl Pass {
+    /// The pass that serves a clock's frames and times.
+    #[inline]
+    pub fn of(clock: Clock) -> Self {
+        match clock {
+            Clock::Virtual | Clock::Real => Self::Main,
+            Clock::Fixed => Self::Fixed,
+            Clock::Manual => Self::Manual,
+        }
+    }
 }
 
 /// A number that only grows. Times are in nanoseconds.
@@ -29,10 +43,12 @@ pub(crate) enum Counter {
     FixedPasses,
     LatePasses,
     LastPasses,
+    ManualSteps,
+    Manual,
 }
 
 impl Counter {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Frames,
         Self::Virtual,
         Self::Real,
@@ -42,6 +58,8 @@ impl Counter {
         Self::FixedPasses,
         Self::LatePasses,
         Self::LastPasses,
+        Self::ManualSteps,
+        Self::Manual,
     ];
     pub const COUNT: usize = Self::ALL.len();
 
@@ -52,6 +70,7 @@ impl Counter {
             Pass::Fixed => &[Self::FixedSteps, Self::Fixed, Self::RealInSteps, Self::FixedPasses],
             Pass::Late => &[Self::LatePasses],
             Pass::Last => &[Self::LastPasses],
+            Pass::Manual => &[Self::ManualSteps, Self::Manual],
         }
     }
 
@@ -62,13 +81,14 @@ impl Counter {
             Pass::Fixed => Self::FixedPasses,
             Pass::Late => Self::LatePasses,
             Pass::Last => Self::LastPasses,
+            Pass::Manual => Self::ManualSteps,
         }
     }
 
     /// Whether it grows by one at a time.
     #[inline]
     pub fn counts_by_one(self) -> bool {
-        !matches!(self, Self::Virtual | Self::Real | Self::Fixed | Self::RealInSteps)
+        !matches!(self, Self::Virtual | Self::Real | Self::Fixed | Self::RealInSteps | Self::Manual)
     }
 }
 
@@ -77,13 +97,20 @@ impl Counter {
 pub(crate) struct Counters {
     readings: [u64; Counter::COUNT],
     /// By clock, the seconds that Bevy gave as its delta.
-    deltas: [f64; 3],
+    deltas: [f64; 4],
     pub has_time: bool,
     /// When `Real` had its reading, unless time is moved by hand.
     pub real_instant: Option<Instant>,
 }
 
 impl Counters {
+    pub fn new() -> Self {
+        let mut counters = Self::default();
+        // Two years, so that a clock which is restored in a new app can have begun before that app.
+        counters.add(Counter::Manual, 1 << 56);
+        counters
+    }
+
     #[inline]
     pub fn get(&self, counter: Counter) -> u64 {
         self.readings[counter as usize]
@@ -99,10 +126,10 @@ impl Counters {
     }
 
     /// Every step counts for its length, whatever has become of the resource's total.
-    pub fn follow_fixed_step(&mut self, world: &World) {
-        if let Some(time) = world.get_resource::<Time<Fixed>>() {
-            self.add(Counter::Fixed, saturating_nanos(time.delta()));
-            self.deltas[Clock::Fixed as usize] = time.delta_secs_f64();
+    pub fn follow_step<T: Default + Send + Sync + 'static>(&mut self, world: &World, clock: Clock) {
+        if let Some(time) = world.get_resource::<Time<T>>() {
+            self.add(Axis::Time.counter(clock), saturating_nanos(time.delta()));
+            self.deltas[clock as usize] = time.delta_secs_f64();
         }
     }
 }

@@ -44,6 +44,8 @@ impl Axis {
     pub fn counter(self, clock: Clock) -> Counter {
         match (self, clock) {
             (Self::Frames, Clock::Fixed) => Counter::FixedSteps,
+            (Self::Frames, Clock::Manual) => Counter::ManualSteps,
+            (_, Clock::Manual) => Counter::Manual,
             (Self::Frames, _) => Counter::Frames,
             (Self::RealTime, Clock::Fixed) => Counter::RealInSteps,
             (Self::RealTime, _) | (Self::Time, Clock::Real) => Counter::Real,
@@ -110,6 +112,32 @@ impl OwnClock {
         for axis in [Axis::Time, Axis::RealTime] {
             self.lines[axis as usize].own += u128::from(nanos);
         }
+    }
+}
+
+#[cfg(feature = "save")]
+impl OwnClock {
+    /// Has the clock show these readings, by [`Axis`], at this moment.
+    pub fn set(&mut self, clock: Clock, counters: &Counters, readings: [u64; 3]) {
+        for axis in [Axis::Frames, Axis::Time, Axis::RealTime] {
+            let line = &mut self.lines[axis as usize];
+            (line.shared, line.own) = (counters.get(axis.counter(clock)), readings[axis as usize].into());
+        }
+    }
+
+    /// The speed of a clock that is running and scaled, and for how long it has had that. Its time is
+    /// rounded from that moment, so a copy needs both to stay equal to the nanosecond.
+    pub fn scaling(&self, shared: u64) -> Option<(f64, u64)> {
+        let line = self.lines[Axis::Time as usize];
+        (line.rate != 0.0 && line.rate != 1.0).then(|| (line.rate, shared.saturating_sub(line.shared)))
+    }
+
+    /// Takes over another's [`scaling`](Self::scaling), right after [`set`](Self::set).
+    pub fn set_scaling(&mut self, (speed, since): (f64, u64)) {
+        self.speed = speed.min(TOP_SPEED);
+        let line = &mut self.lines[Axis::Time as usize];
+        let from_zero = Line { shared: line.shared.saturating_sub(since), own: 0, rate: self.speed };
+        *line = Line { own: line.own.saturating_sub(from_zero.own_at(line.shared)), ..from_zero };
     }
 }
 

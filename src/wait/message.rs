@@ -4,7 +4,7 @@ use super::{
 };
 use crate::{
     co::messages_mut,
-    coroutine::{Clock, Co},
+    coroutine::Co,
     error::Site,
     runtime::{or_fail, try_world, with_current},
     sync::attempt,
@@ -42,7 +42,7 @@ pub(super) fn subscribe<M: Message + Clone>(
     site: Site,
 ) -> Subscription<M> {
     let (mut subscription, address) = Subscription::open(describe, take, site);
-    let is_fixed = with_current(|current| current.clock(|view| view.clock == Clock::Fixed));
+    let is_fixed = with_current(|current| current.clock(|view| Pass::of(view.clock) != Pass::Main));
     subscription.refresh = Some(if is_fixed { pump::<M, true> } else { pump::<M, false> });
     or_fail(try_world(|world| {
         let next =
@@ -52,7 +52,7 @@ pub(super) fn subscribe<M: Message + Clone>(
             add_pump(world, |world, pass| {
                 pump::<M, true>(world);
                 // Systems in `Update` may still edit these, whether or not this frame has a fixed step.
-                if pass != Pass::Fixed {
+                if !matches!(pass, Pass::Fixed | Pass::Manual) {
                     pump::<M, false>(world);
                 }
             });
@@ -62,7 +62,7 @@ pub(super) fn subscribe<M: Message + Clone>(
     subscription
 }
 
-/// One reader for the coroutines on the frame clocks, and one for those on the fixed clock.
+/// One reader for the coroutines on the frame clocks, and one for those on the fixed and manual ones.
 #[derive(Resource)]
 struct Feeds<M: Message>([Feed<M>; 2]);
 

@@ -220,3 +220,36 @@ fn nothing_that_is_due_after_a_timeout_happens_in_its_frame() {
     game.step(2);
     assert_said(["1 tick", "1 tick", "1 link", "1 link"]);
 }
+
+#[test]
+fn the_manual_clock_moves_only_with_its_system_and_by_the_time_that_is_set_for_it() {
+    let mut game = Game::new();
+    let body = async |co: Co| {
+        co.frames(2).await;
+        say(co.delta_secs());
+        co.tween(0.5, |value: &mut Value, k| value.0 = k).await?;
+        co.real_seconds(0.5).await;
+        say(co.message::<Note>().await.0);
+        co.end_of_frame().await;
+        say(format!("{:?}", co.elapsed()));
+        Ok(())
+    };
+    let (entity, _) = game.start_owned(Coroutine::new(body).clock(Clock::Manual));
+    game.start(Coroutine::new(|co: Co| say_after(co, 0.1, "fixed")).clock(Clock::Fixed));
+    let simulate = |game: &mut Game, steps| {
+        for _ in 0..steps {
+            game.resource_mut::<Time>().advance_by(Duration::from_millis(250));
+            bevy_yield::run_manual_coroutines(game);
+        }
+    };
+    simulate(&mut game, 3);
+    game.step(9);
+    assert_eq!(game.value(entity), 0.5);
+    simulate(&mut game, 3);
+    game.write_message(Note(7));
+    game.step(1);
+    simulate(&mut game, 2);
+    game.step(1);
+    simulate(&mut game, 1);
+    assert_said(["0 0.25", "2 fixed", "10 7", "11 2.25s"]);
+}

@@ -206,12 +206,13 @@ fn a_pass_that_a_coroutine_runs_by_hand_does_nothing() {
 
 #[test]
 fn the_report_of_a_deep_stack_leaves_out_its_middle() {
+    #[expect(clippy::manual_async_fn, reason = "a recursive `async fn` cannot infer its own `Send`")]
     fn dive(co: Co, depth: u32) -> impl Future<Output = ()> + Send {
-        let deeper = move |co: Co| dive(co, depth - 1);
-        async move { if depth == 0 { blow_up() } else { co.call(deeper).await } }
+        async move { if depth == 0 { blow_up() } else { co.call(move |co: Co| dive(co, depth - 1)).await } }
     }
     Game::new().start(|co: Co| dive(co, 20));
-    assert_one(errors(), &[&format!("(yield stack: {0}5 more > {0}", "dive > ".repeat(8))[..130]]);
+    let ends = ["dive"; 8].join(" > ");
+    assert_one(errors(), &[&format!("(yield stack: {ends} > 5 more > {ends})")]);
 }
 
 #[test]

@@ -141,7 +141,7 @@ fn a_pause_in_the_middle_of_a_skip_holds_the_rest_of_it() {
 
 #[test]
 fn a_branch_that_is_woken_as_the_skip_ends_resumes_in_that_pass() {
-    let mut game = Game::with(|app| _ = app.add_systems(PostUpdate, || say("after the pass")));
+    let mut game = Game::with(|app| _ = app.add_systems(PostUpdate, |_: &mut World| say("after the pass")));
     let parent = game.start(async |co: Co| {
         co.branch(after(1.0, "timer"));
         co.seconds(1.0).await;

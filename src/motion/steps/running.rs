@@ -18,8 +18,12 @@ use std::sync::Arc;
 impl Steps {
     pub(super) fn run_pass(&mut self, runtime: &Runtime, world: &mut World, pass: Pass) {
         self.take_in_changes(runtime);
-        let clocks: &[_] = if pass == Pass::Fixed { &[Clock::Fixed] } else { &[Clock::Virtual, Clock::Real] };
-        let mut nanos = [0.0; 3];
+        let clocks: &[_] = match pass {
+            Pass::Fixed => &[Clock::Fixed],
+            Pass::Manual => &[Clock::Manual],
+            _ => &[Clock::Virtual, Clock::Real],
+        };
+        let mut nanos = [0.0; 4];
         for &clock in clocks {
             let [time, frame] =
                 [Axis::Time, Axis::Frames].map(|axis| runtime.counters.get(axis.counter(clock)));
@@ -117,7 +121,8 @@ impl Steps {
         }
         self.run_alone(runtime, world, key.number, true);
         let store = &mut self.stores[store];
-        if store.layer == CROWDED {
+        // A sum of scaled steps depends on where it began, and a rollback must give the same bits again.
+        if store.layer == CROWDED || (store.clock == Clock::Manual && speed != 1.0) {
             world.increment_change_tick();
             return true;
         }
