@@ -7,6 +7,8 @@ mod options;
 mod output;
 mod status;
 
+#[cfg(feature = "save")]
+pub use output::Never;
 pub(crate) use {
     body::{Body, Outcome, Value},
     kind::{BodyKind, Identity, last_segment},

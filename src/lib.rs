@@ -31,6 +31,7 @@
 //! | Do several things at once | [`race`], [`join`], [`try_join`], [`Co::timeout`] |
 //! | Stop, pause, skip or await one | [`CoroutineHandle`], [`CoroutineGroup`] |
 //! | Stun or slow others | [`CoEntity::hold`], [`CoEntity::scale_time`], [`CoGroup`] |
+//! | Save, load or roll back one | `SavedCoroutines`, with feature `save` |
 //! | Write a new kind of wait | [`Wait`] |
 //! | Find out why one is stuck | [`CoroutineTraces`] |
 //! | Test one, or run one without a game | [`StepFrames`], [`CoroutineRunner`] |
@@ -53,6 +54,8 @@ mod owner;
 mod plugin;
 mod runner;
 mod runtime;
+#[cfg(feature = "save")]
+mod saved;
 mod sync;
 mod task;
 mod testing;
@@ -64,6 +67,14 @@ mod wait;
 pub use diagnostics::CoroutineDiagnosticsPlugin;
 #[cfg(feature = "animate")]
 pub use motion::{Animation, Linear, Offset, Playback, Playing};
+#[cfg(feature = "save")]
+#[doc(hidden)]
+pub use saved::generated as __saved;
+#[cfg(feature = "save")]
+pub use saved::{
+    RegisterSaved, SaveError, SavedBody, SavedCo, SavedCoroutine, SavedCoroutines, SavedFn,
+    SavedSubscription, saved,
+};
 #[cfg(feature = "reflect")]
 pub use trace::CoroutineInspector;
 #[cfg(feature = "clip")]
@@ -100,5 +111,7 @@ pub mod prelude {
         EntityCoroutineCommands, Generator, OrStop, RunCoroutines, StepFrames, Won, WorldTraces, Yield,
         Yielder, join, join_all, race, race_all, try_join, try_race,
     };
+    #[cfg(feature = "save")]
+    pub use crate::{RegisterSaved, SavedCo, SavedCoroutine, SavedCoroutines, saved};
     pub use core::ops::ControlFlow;
 }

@@ -2,139 +2,26 @@
 
 #[cfg(feature = "animate")]
 mod animation;
+mod kinds;
 mod rows;
 mod stepping;
 mod steps;
 
 #[cfg(feature = "animate")]
 pub use animation::{Animation, Linear, Offset, Playback, Playing};
-pub(crate) use steps::{catch_up_steps, is_stepping, run_steps};
+pub(crate) use {
+    kinds::{EachFrame, EachFrameFor, Step, Test, Tween},
+    stepping::run_step,
+    steps::{catch_up_steps, is_stepping, run_steps},
+};
 
-use crate::{co::CoEntity, coroutine::Co, time::TOLERANCE};
+use crate::{co::CoEntity, coroutine::Co};
 use bevy_ecs::{
     component::Mutable,
     prelude::*,
     query::{IterQueryData, QueryItem},
 };
 use core::{marker::PhantomData, ops::ControlFlow};
-use stepping::run_step;
-
-/// What runs in each frame. Times are in nanoseconds of its coroutine's clock.
-trait Step: Send + 'static {
-    type Data: IterQueryData + 'static;
-    type Output: Send + 'static;
-
-    /// A test only reads. It also runs as it begins, comes after the other steps, and needs no `Time`.
-    const IS_TEST: bool = false;
-
-    /// `total` is the time since it began, which includes this step's `nanos`.
-    fn step(&mut self, item: QueryItem<Self::Data>, nanos: f64, total: f64) -> ControlFlow<Self::Output>;
-
-    /// The total at which it will end, given the present one.
-    fn end(&self, total: f64) -> f64;
-}
-
-/// Whole nanoseconds, so that a step ends in the same frame as a timer. NaN stays NaN.
-fn length_of(seconds: f64) -> f64 {
-    if seconds < 0.0 { 0.0 } else { (seconds * 1e9).round() }
-}
-
-#[inline]
-fn has_reached(length: f64, total: f64) -> bool {
-    length - total <= TOLERANCE as f64 + 0.5
-}
-
-struct Tween<C, F> {
-    apply: F,
-    length: f64,
-    component: PhantomData<fn() -> C>,
-}
-
-impl<C, F> Step for Tween<C, F>
-where
-    C: Component<Mutability = Mutable>,
-    F: FnMut(&mut C, f32) + Send + 'static,
-{
-    type Data = &'static mut C;
-    type Output = ();
-
-    #[inline]
-    fn step(&mut self, mut component: Mut<C>, _: f64, total: f64) -> ControlFlow<()> {
-        let is_last = has_reached(self.length, total);
-        (self.apply)(&mut component, if is_last { 1.0 } else { (total / self.length) as f32 });
-        if is_last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    fn end(&self, _: f64) -> f64 {
-        self.length
-    }
-}
-
-struct EachFrame<D, T, F>(F, PhantomData<fn() -> (D, T)>);
-
-impl<D, T, F> Step for EachFrame<D, T, F>
-where
-    D: IterQueryData + 'static,
-    T: Send + 'static,
-    F: FnMut(QueryItem<D>, f32) -> ControlFlow<T> + Send + 'static,
-{
-    type Data = D;
-    type Output = T;
-
-    #[inline]
-    fn step(&mut self, item: QueryItem<D>, nanos: f64, _: f64) -> ControlFlow<T> {
-        (self.0)(item, (nanos * 1e-9) as f32)
-    }
-
-    fn end(&self, _: f64) -> f64 {
-        f64::INFINITY
-    }
-}
-
-struct EachFrameFor<D, F> {
-    step: F,
-    length: f64,
-    data: PhantomData<fn() -> D>,
-}
-
-impl<D, F> Step for EachFrameFor<D, F>
-where
-    D: IterQueryData + 'static,
-    F: FnMut(QueryItem<D>, f32) + Send + 'static,
-{
-    type Data = D;
-    type Output = ();
-
-    #[inline]
-    fn step(&mut self, item: QueryItem<D>, nanos: f64, total: f64) -> ControlFlow<()> {
-        let is_last = has_reached(self.length, total);
-        let nanos = if is_last { (self.length - (total - nanos)).max(0.0) } else { nanos };
-        (self.step)(item, (nanos * 1e-9) as f32);
-        if is_last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    fn end(&self, _: f64) -> f64 {
-        self.length
-    }
-}
-
-struct Test<C, F>(F, PhantomData<fn() -> C>);
-
-impl<C: Component, F: FnMut(&C) -> bool + Send + 'static> Step for Test<C, F> {
-    type Data = &'static C;
-    type Output = ();
-
-    const IS_TEST: bool = true;
-
-    #[inline]
-    fn step(&mut self, component: &C, _: f64, _: f64) -> ControlFlow<()> {
-        if (self.0)(component) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    fn end(&self, _: f64) -> f64 {
-        f64::INFINITY
-    }
-}
 
 impl CoEntity {
     /// Calls a closure with a component in each frame, as `k` goes from 0 to exactly 1.0.
@@ -163,8 +50,7 @@ impl CoEntity {
         seconds: impl Into<f64>,
         apply: impl FnMut(&mut C, f32) + Send + 'static,
     ) -> impl Future<Output = Result> + Send {
-        let tween = Tween { apply, length: length_of(seconds.into()), component: PhantomData };
-        run_step(self, tween, || "a tween".into())
+        run_step(self, Tween::new(seconds.into(), apply))
     }
 
     /// Calls a closure with the entity's query item and the frame's seconds, in each frame from the
@@ -198,8 +84,7 @@ impl CoEntity {
         self,
         step: impl FnMut(QueryItem<D>, f32) -> ControlFlow<T> + Send + 'static,
     ) -> impl Future<Output = Result<T>> + Send {
-        let step = EachFrame::<D, T, _>(step, PhantomData);
-        run_step(self, step, || "a per-frame step".into())
+        run_step(self, EachFrame::<D, T, _>(step, PhantomData))
     }
 
     /// Like [`each_frame`](Self::each_frame), for a length of time. The last step is cut short, so
@@ -210,8 +95,7 @@ impl CoEntity {
         seconds: impl Into<f64>,
         step: impl FnMut(QueryItem<D>, f32) + Send + 'static,
     ) -> impl Future<Output = Result> + Send {
-        let step = EachFrameFor::<D, _> { step, length: length_of(seconds.into()), data: PhantomData };
-        run_step(self, step, || "a per-frame step".into())
+        run_step(self, EachFrameFor::<D, _>::new(seconds.into(), step))
     }
 
     /// Waits until a test of one component gives `true`, or gives `Err` if the component goes.
@@ -237,7 +121,7 @@ impl CoEntity {
         self,
         test: impl FnMut(&C) -> bool + Send + 'static,
     ) -> impl Future<Output = Result> + Send {
-        run_step(self, Test(test, PhantomData), || "a condition".into())
+        run_step(self, Test(test, PhantomData))
     }
 }
 

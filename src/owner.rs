@@ -11,6 +11,8 @@ mod observer;
 #[cfg(feature = "state")]
 mod states;
 
+#[cfg(feature = "save")]
+pub(crate) use lifecycle::begin_on;
 #[cfg(feature = "state")]
 pub(crate) use states::follow_states;
 pub use {

@@ -126,6 +126,13 @@ impl Plugin for CoroutinePlugin {
             .register_type::<crate::trace::CoroutineInspector>()
             .init_resource::<crate::trace::CoroutineInspector>()
             .add_systems(StopOnExit, crate::trace::refresh_inspector.before(stop_on_exit));
+        #[cfg(feature = "save")]
+        crate::saved::set_up(app);
+        #[cfg(feature = "save")]
+        app.add_systems(
+            RunCoroutines,
+            crate::saved::mark_changed.after(CoroutineSystems::Main).ambiguous_with_all(),
+        );
         #[cfg(feature = "scene")]
         wait::mark_ready_scenes(app.world_mut());
         #[cfg(feature = "redraw")]
@@ -142,7 +149,12 @@ impl Plugin for CoroutinePlugin {
 fn with_runtime(world: &mut World, f: impl FnOnce(&mut Runtime, &mut World)) {
     // Inserts that never flush, such as `insert_batch`, leave their starts in the world's queue.
     world.flush();
-    enter(world, f).unwrap_or_else(|error| report(world, error.into()));
+    let entered = enter(world, |runtime, world| {
+        #[cfg(feature = "save")]
+        crate::saved::put_in_order(world);
+        f(runtime, world);
+    });
+    entered.unwrap_or_else(|error| report(world, error.into()));
 }
 
 fn begin_frame(world: &mut World) {

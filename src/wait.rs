@@ -38,3 +38,5 @@ pub(crate) use {
 pub use {
     budget::Budget, call::Call, mailbox::Subscription, signal::SignalSender, sleep::Sleep, ticker::Ticker,
 };
+#[cfg(feature = "save")]
+pub(crate) use {look::each_frame_until, message::listen_for_saved};

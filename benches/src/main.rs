@@ -9,6 +9,7 @@ mod heap;
 #[path = "../../tests/common/loads.rs"]
 mod loads;
 mod report;
+mod saved;
 mod work;
 
 use harness::{Row, Work};

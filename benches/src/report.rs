@@ -2,7 +2,7 @@
 
 use crate::{
     harness::{self, Contender, Form, Position, Row},
-    heap, loads, work,
+    heap, loads, saved, work,
 };
 use bevy::prelude::*;
 use bevy_yield::prelude::*;
@@ -10,7 +10,7 @@ use std::{hint::black_box, time::Instant};
 
 const CROWD: usize = 100_000;
 
-pub const SECTIONS: [(&str, fn()); 9] = [
+pub const SECTIONS: [(&str, fn()); 12] = [
     ("idle", idle),
     ("depth", depth),
     ("animate", animate),
@@ -20,14 +20,17 @@ pub const SECTIONS: [(&str, fn()); 9] = [
     ("closures", closures),
     ("scale", scale),
     ("traces", traces),
+    ("saved", saved::costs),
+    ("sizes", saved::sizes),
+    ("compile", saved::compile_times),
 ];
 
-fn header(columns: &[&str]) {
+pub fn header(columns: &[&str]) {
     println!("\n| {} |\n|---|{}", columns.join(" | "), "--:|".repeat(columns.len() - 1));
 }
 
 /// Three significant figures.
-fn figure(value: f64) -> String {
+pub fn figure(value: f64) -> String {
     let decimals = 2 - value.max(0.01).log10().floor() as i32;
     let scale = 10_f64.powi(decimals);
     format!("{:.*}", decimals.clamp(0, 3) as usize, (value * scale).round() / scale)

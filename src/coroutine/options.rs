@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// The time that a coroutine follows. Choose it with [`Coroutine::clock`](crate::Coroutine::clock).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[cfg_attr(any(feature = "reflect", feature = "save"), derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub enum Clock {
     /// Game time, which follows the pause and speed of `Time<Virtual>`.

@@ -39,6 +39,9 @@ impl BodyOutput for sealed::Never {
     }
 }
 
+#[cfg(feature = "save")]
+pub use sealed::Never;
+
 mod sealed {
     pub trait Sealed {}
     impl Sealed for () {}

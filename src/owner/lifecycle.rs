@@ -99,11 +99,16 @@ fn attach(runtime: &Runtime, world: &mut World, entity: Entity, begin: Begin) {
 
 /// Starts a coroutine on an entity, which is given a component if it has none.
 pub(crate) fn start_on(world: &mut World, entity: Entity, carrier: Carrier) {
+    begin_on(world, entity, carrier, Begin::Now);
+}
+
+#[inline(always)]
+pub(crate) fn begin_on(world: &mut World, entity: Entity, carrier: Carrier, begin: Begin) {
     let task = &carrier.0;
     let entered = enter(world, |runtime, world| {
         attach(runtime, world, entity, Begin::Now);
         if give_to(runtime, world, task, entity) {
-            start(runtime, world, task, entity, Begin::Now);
+            start(runtime, world, task, entity, begin);
         }
     });
     entered.unwrap_or_else(|error| refuse(world, core::slice::from_ref(task), error));

@@ -9,14 +9,14 @@ use bevy_ecs::prelude::*;
 use core::{ops::ControlFlow, panic::Location};
 
 /// Looks at once and then in each frame, until `look` gives something or fails.
-pub(super) fn each_frame_until<T, F>(site: Site, describe: fn() -> String, look: F) -> Waiting<Look<F>>
+pub(crate) fn each_frame_until<T, F>(site: Site, describe: fn() -> String, look: F) -> Waiting<Look<F>>
 where
     F: FnMut(&mut World) -> Result<Option<T>>,
 {
     Waiting::at(site, Look { look, describe })
 }
 
-pub(super) struct Look<F> {
+pub(crate) struct Look<F> {
     look: F,
     describe: fn() -> String,
 }

@@ -204,6 +204,22 @@ impl<T: Send> Subscription<T> {
     }
 }
 
+#[cfg(feature = "save")]
+impl<T: Send> Subscription<T> {
+    /// Another end of the same buffer.
+    pub(crate) fn share(&self) -> Self {
+        Self { mailbox: self.mailbox.clone(), describe: self.describe, refresh: self.refresh }
+    }
+
+    pub(crate) fn with_unread<R>(&self, f: impl FnOnce(&mut VecDeque<T>) -> R) -> R {
+        f(&mut lock(&self.mailbox).unread)
+    }
+
+    pub(crate) fn into_next(self, site: Site) -> impl Future<Output = Result<T, CoroutineError>> + Send {
+        Waiting::at(site, Next(self, PhantomData))
+    }
+}
+
 struct Next<S, T>(S, PhantomData<fn() -> T>);
 
 impl<T, S: Borrow<Subscription<T>>> Wait for Next<S, T> {

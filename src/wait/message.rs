@@ -31,7 +31,7 @@ impl Co {
 #[track_caller]
 fn messages<M: Message + Clone>(take: Take) -> Subscription<M> {
     _ = try_world(|world| _ = messages_mut::<M>(world));
-    subscribe(|| format!("message `{}`", type_name::<M>()), take, Location::caller())
+    subscribe(describe::<M>, take, Location::caller())
 }
 
 /// This does not register the type, which would keep Bevy from adding a state that has it.
@@ -40,6 +40,41 @@ pub(super) fn subscribe<M: Message + Clone>(
     describe: fn() -> String,
     take: Take,
     site: Site,
+) -> Subscription<M> {
+    listen(describe, take, site, Since::Now)
+}
+
+/// One that is being loaded also gets what has yet to be delivered to anyone, as it would have if it had
+/// gone on listening.
+#[cfg(feature = "save")]
+pub(crate) fn listen_for_saved<M: Message + Clone>(
+    is_loaded: bool,
+    wants_one: bool,
+    site: Site,
+) -> Subscription<M> {
+    _ = try_world(|world| _ = messages_mut::<M>(world));
+    let (take, since) =
+        (if wants_one { Take::One } else { Take::All }, if is_loaded { Since::LastPump } else { Since::Now });
+    listen(describe::<M>, take, site, since)
+}
+
+#[derive(PartialEq)]
+enum Since {
+    Now,
+    #[cfg(feature = "save")]
+    LastPump,
+}
+
+fn describe<M>() -> String {
+    format!("message `{}`", type_name::<M>())
+}
+
+#[track_caller]
+fn listen<M: Message + Clone>(
+    describe: fn() -> String,
+    take: Take,
+    site: Site,
+    since: Since,
 ) -> Subscription<M> {
     let (mut subscription, address) = Subscription::open(describe, take, site);
     let is_fixed = with_current(|current| current.clock(|view| Pass::of(view.clock) != Pass::Main));
@@ -57,7 +92,8 @@ pub(super) fn subscribe<M: Message + Clone>(
                 }
             });
         }
-        world.resource_mut::<Feeds<M>>().0[usize::from(is_fixed)].audience.add(next, address);
+        let first = if since == Since::Now { next } else { 0 };
+        world.resource_mut::<Feeds<M>>().0[usize::from(is_fixed)].audience.add(first, address);
     }));
     subscription
 }

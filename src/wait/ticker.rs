@@ -1,5 +1,6 @@
 use crate::{
     coroutine::Co,
+    error::Site,
     runtime::{Until, Wait, WaitContext, Waiting, or_fail, with_current},
     time::{duration, nanos},
 };
@@ -40,7 +41,8 @@ impl Co {
 }
 
 /// Ticks on its coroutine's clock, without drifting or dropping a tick. From [`Co::ticker`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "save", derive(bevy_reflect::Reflect))]
 pub struct Ticker {
     origin: Duration,
     period: f64,
@@ -52,7 +54,11 @@ impl Ticker {
     /// does not suspend, so several can come in one frame.
     #[track_caller]
     pub fn tick(&mut self) -> impl Future<Output = f32> + Send {
-        Waiting::at(Location::caller(), Tick(self))
+        self.tick_at(Location::caller())
+    }
+
+    pub(crate) fn tick_at(&mut self, site: Site) -> impl Future<Output = f32> + Send {
+        Waiting::at(site, Tick(self))
     }
 }
 

@@ -1,6 +1,6 @@
 use crate::{
     motion::{
-        has_reached, length_of,
+        kinds::{has_reached, length_of},
         steps::{StepKey, with_steps},
     },
     runtime::{Runtime, try_world},

@@ -4,7 +4,10 @@ use super::{Animation, Destination, Plan, Playback};
 use crate::{
     co::{CleanupGuard, restore_on_drop},
     error::CoroutineError,
-    motion::{Step, has_reached, length_of, stepping::Stepping},
+    motion::{
+        kinds::{Step, has_reached, length_of},
+        stepping::Stepping,
+    },
     runtime::{Until, Wait, WaitContext, Waiting, with_current},
     time::{TOLERANCE, duration, nanos},
 };
@@ -169,7 +172,7 @@ where
             Box::new(Legs { start, leg, count: plan.legs, yoyo: plan.yoyo, playback: playback.clone() })
         });
         let motion = Motion { field, ease, from, to, length, legs, component: PhantomData };
-        let mut stepping = Stepping::new(plan.target, motion, || "an animation".into());
+        let mut stepping = Stepping::new(plan.target, motion);
         stepping.at_once_from = time
             .or_else(|| (length <= TOLERANCE as f64).then(|| with_current(|current| current.start_time())));
         let checked = stepping.check(cx);
@@ -267,5 +270,9 @@ where
     fn end(&self, total: f64) -> f64 {
         let playback = self.legs.as_ref().and_then(|legs| legs.playback.as_ref());
         playback.map_or(self.length, |playback| total + playback.left(self.length))
+    }
+
+    fn describe() -> String {
+        "an animation".into()
     }
 }

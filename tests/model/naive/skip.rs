@@ -20,7 +20,8 @@ impl Model {
 
     pub(super) fn request_skip(&mut self, ids: impl IntoIterator<Item = usize>) {
         self.skips += 2;
-        for id in ids.into_iter().flat_map(|id| self.with_branches(id)).collect::<Vec<_>>() {
+        let alive = ids.into_iter().filter(|&id| self.all[id].ended.is_none());
+        for id in alive.flat_map(|id| self.with_branches(id)).collect::<Vec<_>>() {
             let co = &mut self.all[id];
             if co.skip.is_none() || co.skip != self.running_skip {
                 co.skip = Some(self.skips + usize::from(co.is_fixed));

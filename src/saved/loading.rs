@@ -1,0 +1,282 @@
+//! Giving tasks to the coroutines of components that have been inserted or assigned.
+//!
+//! That waits until the runtime next looks, so that those of one load start together, in their old order.
+
+use super::{
+    body::Root,
+    component::SavedCoroutines,
+    entry::Entry,
+    error::SaveError,
+    fit::Bodies,
+    frame::Frame,
+    live::{Live, run_clean_up},
+    record::{Record, next_order, note_loaded_order},
+};
+use crate::{
+    error::CoroutineError,
+    owner::{Carrier, begin_on},
+    runtime::{Begin, Runtime, enter, report},
+    sync::Lock,
+    task::{Age, Hub, Mail, Task},
+};
+use bevy_app::App;
+use bevy_ecs::{entity::EntityHashMap, lifecycle::HookContext, prelude::*, world::DeferredWorld};
+use core::mem;
+use std::sync::Arc;
+
+#[derive(Resource)]
+struct Loader {
+    requests: Arc<Requests>,
+    /// The entities of each load since the last pass.
+    loads: Vec<Vec<Entity>>,
+}
+
+struct Requests {
+    hub: Arc<Hub>,
+    entities: Lock<Vec<Entity>>,
+}
+
+pub(super) struct Link(Arc<Requests>, Entity);
+
+impl Link {
+    pub fn ask_to_load(&self) {
+        if self.0.entities.with(|entities| (entities.push(self.1), entities.len()).1) == 1 {
+            self.0.hub.post(Mail::Job(Box::new(load_requested)));
+        }
+    }
+}
+
+pub(crate) fn set_up(app: &mut App) {
+    let Ok(runtime) = Runtime::of(app.world()) else { return };
+    let requests = Arc::new(Requests { hub: runtime.hub().clone(), entities: Lock::default() });
+    app.insert_resource(Loader { requests, loads: Vec::new() })
+        .init_resource::<Bodies>()
+        .init_resource::<AppTypeRegistry>()
+        .register_type::<SavedCoroutines>();
+}
+
+/// A running coroutine's clock is part of its state, so that changes in every frame.
+pub(crate) fn mark_changed(mut all: Query<&mut SavedCoroutines>) {
+    all.iter_mut().filter(|it| !it.entries.is_empty()).for_each(|mut it| it.set_changed());
+}
+
+pub(super) fn on_insert(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    let Some(link) = world.get_resource::<Loader>().map(|loader| Link(loader.requests.clone(), entity))
+    else {
+        return world.commands().queue(|world: &mut World| report(world, CoroutineError::NoPlugin.into()));
+    };
+    let Some(component) = world.get_mut::<SavedCoroutines>(entity).map(Mut::into_inner) else { return };
+    let new = component.entries.iter().filter(|entry| matches!(entry, Entry::New(..))).count();
+    if new < component.entries.len() {
+        link.ask_to_load();
+    }
+    component.link = Some(link);
+    if new > 0 {
+        world.commands().queue(move |world: &mut World| start_new(world, entity));
+    }
+}
+
+pub(super) fn on_discard(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    world.get_mut::<SavedCoroutines>(entity).into_iter().for_each(|mut component| component.link = None);
+}
+
+/// Unlike an insert over it, this is the end of the component's coroutines, even of those still to be loaded.
+pub(super) fn on_remove(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    let entries =
+        world.get_mut::<SavedCoroutines>(entity).map(|mut component| mem::take(&mut component.entries));
+    let Some(entries) = entries.filter(|entries| !entries.is_empty()) else { return };
+    world.commands().queue(move |world: &mut World| {
+        _ = enter(world, |runtime, world| {
+            for entry in entries {
+                let clean_ups = match (fitted(world, entity, &entry), entry) {
+                    (Some(Ok((_, record))), _) => record.clean_ups,
+                    (_, Entry::Live(live)) => (live.stop(), Vec::new()).1,
+                    _ => Vec::new(),
+                };
+                for clean_up in clean_ups.iter().rev() {
+                    runtime.shielded(world, None, |world| run_clean_up(world, entity, &clean_up.frame));
+                    runtime.shielded(world, None, World::flush);
+                }
+            }
+            runtime.settle(world);
+        });
+    });
+}
+
+/// Lets go of the coroutines that have ended, once half of them have.
+fn note_end(world: &mut World, entity: Entity) {
+    let Some(component) = world.get_mut::<SavedCoroutines>(entity).map(Mut::into_inner) else { return };
+    component.ended += 1;
+    if component.ended * 2 >= component.entries.len() {
+        component.ended = 0;
+        component.entries.retain(|entry| !matches!(entry, Entry::Live(live) if live.task.has_ended()));
+    }
+}
+
+/// A coroutine that is about to get a task.
+struct Due {
+    entity: Entity,
+    /// Of its entry.
+    index: usize,
+    root: Root,
+    record: Record<Arc<Frame>>,
+    /// A copy of the record's, which snapshots may share.
+    stack: Vec<Frame>,
+}
+
+impl Due {
+    fn new(entity: Entity, index: usize, (root, record): (Root, Record<Arc<Frame>>)) -> Self {
+        let stack = record.stack.iter().map(|frame| frame.snapshot()).collect();
+        Self { entity, index, root, record, stack }
+    }
+}
+
+pub(super) fn start_new(world: &mut World, entity: Entity) {
+    let entries = world
+        .get::<SavedCoroutines>(entity)
+        .into_iter()
+        .flat_map(|component| component.entries.iter().enumerate());
+    let new = entries.filter_map(|(index, entry)| {
+        let Entry::New(root, record) = entry else { return None };
+        let mut due = Due::new(entity, index, (*root, record.clone()));
+        due.record.settings.order = next_order();
+        Some(due)
+    });
+    start(world, new.collect(), Begin::Now);
+}
+
+/// Gives `None` for an entry that needs no task.
+fn fitted(
+    world: &World,
+    entity: Entity,
+    entry: &Entry,
+) -> Option<Result<(Root, Record<Arc<Frame>>), SaveError>> {
+    match entry {
+        Entry::New(root, record) | Entry::Held(root, record) => Some(Ok((*root, record.clone()))),
+        Entry::Loaded(saved) => {
+            Some(world.get_resource::<Bodies>()?.fit(saved).map(|(root, record, restart)| {
+                if let Some(why) = restart {
+                    log::warn!(
+                        "saved coroutine `{}` on entity {entity} restarts, since {why}.",
+                        entry.name()
+                    );
+                }
+                (root, record)
+            }))
+        }
+        Entry::Failed { why, is_reported: false, .. } => Some(Err(why.clone())),
+        Entry::Failed { .. } | Entry::Live(_) => None,
+    }
+}
+
+fn load_requested(world: &mut World) {
+    let Some(requests) = world.get_resource::<Loader>().map(|loader| loader.requests.clone()) else { return };
+    let mut entities = requests.entities.with(mem::take);
+    entities.sort_unstable();
+    entities.dedup();
+    let (mut due, mut failures) = (Vec::new(), Vec::new());
+    for &entity in &entities {
+        let Some(mut component) = world.get_mut::<SavedCoroutines>(entity) else { continue };
+        component.link.get_or_insert_with(|| Link(requests.clone(), entity));
+        let mut entries = mem::take(&mut component.entries);
+        for (index, entry) in entries.iter_mut().enumerate() {
+            match fitted(world, entity, entry) {
+                Some(Ok(fitted)) => due.push(Due::new(entity, index, fitted)),
+                Some(Err(why)) => {
+                    failures.push((
+                        why.clone(),
+                        format!("saved coroutine `{}` on entity {entity} cannot go on", entry.name()),
+                    ));
+                    entry.to_data(true).into_iter().for_each(|data| {
+                        *entry = Entry::Failed { data, why: why.clone(), is_reported: true }
+                    });
+                }
+                None => {}
+            }
+        }
+        world
+            .get_mut::<SavedCoroutines>(entity)
+            .into_iter()
+            .for_each(|mut it| it.entries = mem::take(&mut entries));
+    }
+    if due.iter().any(|due| due.record.clock.is_some()) {
+        world.resource_mut::<Loader>().loads.push(entities);
+    }
+    due.sort_by_key(|due| due.record.settings.order);
+    rank_steps(&mut due);
+    start(world, due, Begin::NextPass);
+    for (why, context) in failures {
+        Err::<(), _>(why).context(context).unwrap_or_else(|error| report(world, error));
+    }
+}
+
+/// Has the steps on each entity run in their old order, which is not that of their coroutines.
+fn rank_steps(due: &mut [Due]) {
+    let waits = due.iter_mut().flat_map(|due| &mut due.stack).flat_map(|frame| &mut frame.waits);
+    let mut steps: Vec<_> = waits.filter(|wait| wait.order > 0 && !wait.is_over).collect();
+    steps.sort_by_key(|step| step.order);
+    let mut counts = EntityHashMap::<usize>::new();
+    for step in steps {
+        note_loaded_order(step.order);
+        let older = counts.entry(step.target.unwrap_or(Entity::PLACEHOLDER)).or_default();
+        step.rank = Some((Age::now(), mem::replace(older, *older + 1)));
+    }
+}
+
+fn start(world: &mut World, due: Vec<Due>, begin: Begin) {
+    // All get their entries first, since a body that starts may change any component.
+    let mut tasks = Vec::with_capacity(due.len());
+    for Due { entity, index, root, record, stack } in due {
+        register_late(world, root);
+        note_loaded_order(record.settings.order);
+        let (passed, settings) = (record.clock.as_ref().map(|clock| clock.passed), &record.settings);
+        let (is_stopped, is_skipping) = (settings.is_stopped, settings.is_skipping);
+        let live = Live::new(root, record, stack, note_end);
+        tasks.push((entity, live.task.clone(), passed, is_stopped, is_skipping));
+        if let Some(mut component) = world.get_mut::<SavedCoroutines>(entity) {
+            component.entries[index] = Entry::Live(live);
+        }
+    }
+    let mut skipping = Vec::new();
+    _ = enter(world, |runtime, world| {
+        for (entity, task, passed, is_stopped, is_skipping) in tasks {
+            if is_stopped && passed.is_none() {
+                task.stop();
+            }
+            begin_on(world, entity, Carrier(task.clone()), begin);
+            passed.into_iter().for_each(|passed| runtime.restore(world, &task, passed));
+            if is_stopped {
+                task.stop();
+            }
+            skipping.extend(is_skipping.then_some(task));
+        }
+        Task::skip_all(&skipping);
+    });
+}
+
+/// A body that nobody has registered would only be missed when a player loads.
+fn register_late(world: &mut World, root: Root) {
+    if let Some(mut bodies) = world.get_resource_mut::<Bodies>().filter(|bodies| !bodies.has(root)) {
+        let name = root.shape.name();
+        log::warn!(
+            "saved body `{name}` is not registered, so a new run cannot load it. Call `app.register_saved::<{name}>()`."
+        );
+        _ = bodies.add(root);
+    }
+}
+
+/// If the runtime has looked in the middle of a load, its parts are out of order, so they start once more.
+pub(crate) fn put_in_order(world: &mut World) {
+    let loads =
+        world.get_resource_mut::<Loader>().map(|mut loader| mem::take(&mut loader.loads)).unwrap_or_default();
+    if loads.len() > 1 {
+        for entity in loads.into_iter().flatten() {
+            world
+                .get_mut::<SavedCoroutines>(entity)
+                .into_iter()
+                .for_each(|mut component| *component = component.clone());
+        }
+        load_requested(world);
+        world.resource_mut::<Loader>().loads.clear();
+    }
+}

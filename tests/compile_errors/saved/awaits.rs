@@ -1,0 +1,60 @@
+use bevy_yield::prelude::*;
+
+#[saved]
+async fn foreign_future(co: SavedCo) {
+    std::future::ready(()).await;
+}
+
+#[saved]
+async fn unsupported_wait(co: SavedCo) {
+    co.me().despawned().await;
+}
+
+#[saved]
+async fn future_in_a_variable(co: SavedCo) {
+    let nap = co.seconds(1.0);
+    nap.await;
+}
+
+#[saved]
+async fn async_block(co: SavedCo) {
+    race((co.seconds(1.0), async { co.next_frame().await })).await;
+}
+
+#[saved]
+async fn ordinary_call(co: SavedCo) {
+    co.call(|co: Co| co.next_frame()).await;
+}
+
+#[saved]
+async fn in_a_macro(co: SavedCo) {
+    assert!(co.timeout(1.0, co.next_frame()).await.is_ok());
+}
+
+#[saved]
+async fn in_a_guard(co: SavedCo) {
+    match 1 {
+        1 if co.timeout(1.0, co.next_frame()).await.is_ok() => {}
+        _ => {}
+    }
+}
+
+#[saved]
+async fn late_in_a_let_chain(co: SavedCo) {
+    if let Some(_) = Some(1)
+        && let Ok(()) = co.timeout(1.0, co.next_frame()).await
+    {}
+}
+
+#[saved]
+async fn left_of_an_assignment(co: SavedCo) {
+    [0][co.until_some(|| Some(0)).await] = 1;
+}
+
+#[saved]
+async fn under_cfg(co: SavedCo) {
+    #[cfg(unix)]
+    co.next_frame().await;
+}
+
+fn main() {}

@@ -1,0 +1,24 @@
+use bevy_yield::prelude::*;
+
+#[saved]
+async fn guard_that_moves(co: SavedCo) {
+    let guard = co.on_drop(|_| {});
+    let _all = vec![guard];
+}
+
+#[saved]
+async fn guard_with_no_variable(co: SavedCo) {
+    co.on_drop(|_| {});
+}
+
+#[saved]
+async fn in_a_closure(co: SavedCo) {
+    (0..2).for_each(|_| co.on_end(|_| {}));
+}
+
+#[saved]
+async fn branch(co: SavedCo) {
+    co.branch(|co: Co| co.next_frame());
+}
+
+fn main() {}

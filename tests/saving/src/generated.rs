@@ -1,0 +1,168 @@
+//! Each body from `build.rs` runs as an ordinary coroutine, as a saved one, and as a saved one that is
+//! saved and loaded in every frame. All must say the same.
+
+#![allow(warnings, clippy::all, reason = "random code has unused variables and needless brackets")]
+
+use bevy_app::prelude::*;
+use bevy_ecs::prelude::*;
+use bevy_reflect::Reflect;
+use bevy_time::{TimePlugin, TimeUpdateStrategy};
+use bevy_yield::prelude::*;
+use core::{cell::RefCell, fmt::Debug, time::Duration};
+
+include!(concat!(env!("OUT_DIR"), "/bodies.rs"));
+
+#[derive(Component)]
+struct Canvas(i64);
+
+#[derive(Resource)]
+struct Turn(i64);
+
+#[derive(Message, Reflect, Clone, Debug)]
+struct Hit(i64);
+
+thread_local!(static SAID: RefCell<Vec<String>> = RefCell::default());
+
+fn say(what: impl Debug) {
+    SAID.with_borrow_mut(|said| said.push(format!("{what:?}")));
+}
+
+fn loud(label: u32, value: i64) -> i64 {
+    say((label, value));
+    value
+}
+
+fn checked(value: i64) -> Result<i64> {
+    if value == 8 { Err("eight".into()) } else { Ok(value) }
+}
+
+fn split(value: i64) -> (i64, i64) {
+    (value, value % 3)
+}
+
+fn unless_seven(value: i64) -> Option<i64> {
+    (value != 7).then_some(value)
+}
+
+fn bound<F>(body: impl FnOnce(Co, i64) -> F + Send, argument: i64) -> impl FnOnce(Co) -> F + Send {
+    move |co| body(co, argument)
+}
+
+struct Case {
+    ordinary: fn(i64) -> Coroutine<i64>,
+    saved: fn(&mut App, i64) -> SavedCoroutine,
+}
+
+macro_rules! case {
+    ($body:ident) => {
+        Case {
+            ordinary: |argument| Coroutine::new(bound(ordinary::$body, argument)),
+            saved: |app, argument| (app.register_saved::<saved::$body>(), saved::$body(argument).into()).1,
+        }
+    };
+}
+use case;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Way {
+    Ordinary,
+    Saved,
+    /// Through RON or postcard, before each frame.
+    Reloaded,
+}
+
+fn new_app() -> App {
+    let mut app = App::new();
+    app.add_plugins((TimePlugin, CoroutinePlugin::default()))
+        .add_message::<Hit>()
+        .insert_resource(Turn(0))
+        .insert_resource(bevy_time::Time::<bevy_time::Fixed>::from_seconds(0.04))
+        .insert_resource(TimeUpdateStrategy::ManualDuration(Duration::ZERO))
+        .set_error_handler(|error, _| {
+            say(error.to_string().split_once("failed").map(|(_, rest)| rest.lines().next()))
+        });
+    app.update();
+    app
+}
+
+fn play(case: &Case, seed: u64, way: Way) -> Vec<String> {
+    let (mut app, mut rng) = (new_app(), fastrand::Rng::with_seed(seed));
+    let (argument, no_drift) = (rng.i64(0..9), rng.u8(..3) == 0);
+    let clock = [Clock::Virtual, Clock::Virtual, Clock::Real, Clock::Fixed][rng.usize(..4)];
+    let entity = app.world_mut().spawn(Canvas(0)).id();
+    let mut handle = CoroutineHandle::default();
+    if way == Way::Ordinary {
+        let coroutine = (case.ordinary)(argument).clock(clock);
+        handle = app.world_mut().entity_mut(entity).start_coroutine(if no_drift {
+            coroutine.no_drift()
+        } else {
+            coroutine
+        });
+    } else {
+        let coroutine = (case.saved)(&mut app, argument).clock(clock);
+        app.world_mut().entity_mut(entity).insert(SavedCoroutines::new(if no_drift {
+            coroutine.no_drift()
+        } else {
+            coroutine
+        }));
+    }
+    for frame in 1..=rng.i64(10..50) {
+        let world = app.world_mut();
+        let (control, speed) = (rng.u8(..40), [0.5, 1.0, 2.0][rng.usize(..3)]);
+        match (control, world.get_mut::<SavedCoroutines>(entity)) {
+            (0, Some(mut saved)) => saved.pause(),
+            (0, None) => handle.pause(),
+            (1..10, Some(mut saved)) => saved.resume(),
+            (1..10, None) => handle.resume(),
+            (10 | 11, Some(mut saved)) => saved.set_speed(speed),
+            (10 | 11, None) => handle.set_speed(speed),
+            (12, Some(mut saved)) => saved.skip(),
+            (12, None) => handle.skip(),
+            _ => {}
+        }
+        if way == Way::Reloaded {
+            let mut saved = world.get_mut::<SavedCoroutines>(entity).unwrap();
+            *saved = match frame % 2 {
+                0 => ron::from_str(&ron::to_string(&*saved).unwrap()).unwrap(),
+                _ => postcard::from_bytes(&postcard::to_allocvec(&*saved).unwrap()).unwrap(),
+            };
+        }
+        world.insert_resource(Turn(frame));
+        world.entity_mut(entity).insert(Canvas(frame));
+        world.write_message_batch((0..rng.i64(0..3)).map(|index| Hit((frame + index) % 9)));
+        world.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_millis(
+            [10, 40, 50, 130][rng.usize(..4)],
+        )));
+        say(("frame", frame));
+        app.update();
+    }
+    app.world_mut().despawn(entity);
+    SAID.take()
+}
+
+#[test]
+fn a_body_says_the_same_as_an_ordinary_one_a_saved_one_and_one_that_is_loaded_in_every_frame() {
+    let (mut runs, mut lines) = (0, 0);
+    for (body, case) in cases().iter().enumerate() {
+        for seed in (0..12).map(|run| 100 * body as u64 + run) {
+            let expected = play(case, seed, Way::Ordinary);
+            for way in [Way::Saved, Way::Reloaded] {
+                let said = play(case, seed, way);
+                let same = expected.iter().zip(&said).take_while(|(expected, said)| expected == said).count();
+                let around = |trace: &[String]| {
+                    trace.iter().skip(same.saturating_sub(4)).take(9).cloned().collect::<Vec<_>>()
+                };
+                assert!(
+                    said == expected,
+                    "body_{body}, run {seed}, {way:?}:\n{:?}\n{:?}",
+                    around(&expected),
+                    around(&said)
+                );
+            }
+            (runs, lines) =
+                (runs + 1, lines + expected.iter().filter(|line| !line.contains("frame")).count());
+        }
+    }
+    println!("{runs} runs, {lines} lines");
+    assert!(lines > 10 * runs, "the bodies prove too little");
+}
