@@ -7,12 +7,11 @@ use super::{
     shape::{START, Shape},
     slot::Slot,
 };
-use crate::coroutine::{BodyKind, BodyOutput, Clock};
-use bevy_ecs::error::Result;
+use crate::coroutine::{BodyKind, BodyOutput, Clock, Co, Coroutine};
 use core::{
     fmt,
     marker::PhantomData,
-    pin::{Pin, pin},
+    pin::pin,
     task::{Context, Waker},
 };
 use std::{borrow::Cow, sync::Arc};
@@ -65,17 +64,32 @@ impl<F> fmt::Debug for SavedBody<F> {
 #[derive(Clone, Copy)]
 pub(super) struct Root {
     pub shape: &'static Shape,
-    pub kind: &'static BodyKind,
-    pub run: fn(Machine) -> Pin<Box<dyn Future<Output = Result> + Send>>,
+    /// The closure is called at the first poll.
+    pub coroutine: fn(Box<dyn FnOnce(Co) -> Machine + Send>) -> Coroutine,
+}
+
+/// A coroutine that is not running, with the types of this build. Copies of it share everything.
+#[derive(Clone)]
+pub(super) struct Snapshot {
+    pub root: Root,
+    pub record: Arc<Record<Arc<Frame>>>,
+}
+
+impl Snapshot {
+    pub fn settings_mut(&mut self) -> &mut Settings {
+        &mut Arc::make_mut(&mut self.record).settings
+    }
 }
 
 impl Root {
     pub fn of<F: SavedFn<Output: BodyOutput>>() -> Self {
-        Self {
-            shape: F::shape(),
-            kind: BodyKind::of::<F>(),
-            run: |machine| Box::pin(async { F::run(machine).await.into_result().map(drop) }),
-        }
+        let coroutine = |prepare: Box<dyn FnOnce(Co) -> Machine + Send>| {
+            let mut coroutine =
+                Coroutine::new(|co: Co| async move { F::run(prepare(co)).await.into_result().map(drop) });
+            coroutine.kind = BodyKind::of::<F>();
+            coroutine
+        };
+        Self { shape: F::shape(), coroutine }
     }
 }
 
@@ -168,19 +182,17 @@ impl SavedCoroutine {
         if self.has_clock { self } else { self.clock(clock) }
     }
 
-    pub(super) fn into_record(self) -> (Root, Record<Arc<Frame>>) {
+    pub(super) fn into_snapshot(self) -> Snapshot {
         let (start, settings) =
             (Arc::new(self.start.snapshot()), Settings { order: next_order(), ..self.settings });
-        (
-            self.root,
-            Record {
-                settings,
-                clock: None,
-                stack: vec![start.clone()],
-                clean_ups: Vec::new(),
-                start: Some(start),
-            },
-        )
+        let record = Record {
+            settings,
+            clock: None,
+            stack: vec![start.clone()],
+            clean_ups: Vec::new(),
+            start: Some(start),
+        };
+        Snapshot { root: self.root, record: Arc::new(record) }
     }
 }
 

@@ -63,15 +63,14 @@ impl SavedCoroutines {
     /// Adds another coroutine, which begins after those before it.
     #[must_use]
     pub fn with(mut self, coroutine: impl Into<SavedCoroutine>) -> Self {
-        let (root, record) = coroutine.into().into_record();
-        self.entries.push(Entry::New(root, record));
+        self.entries.reserve_exact(1);
+        self.entries.push(Entry::New(coroutine.into().into_snapshot()));
         self
     }
 
     /// Starts a coroutine. There is no world here, so the body begins in the next pass.
     pub fn start(&mut self, coroutine: impl Into<SavedCoroutine>) {
-        let (root, record) = coroutine.into().into_record();
-        self.entries.push(Entry::Held(root, record));
+        self.entries.push(Entry::Held(coroutine.into().into_snapshot()));
         self.link.iter().for_each(Link::ask_to_load);
     }
 
@@ -152,8 +151,8 @@ impl SavedCoroutines {
         Data::List(self.entries.iter().filter_map(|entry| entry.to_data(with_order)).collect())
     }
 
-    fn of(entries: impl Iterator<Item = Entry>) -> Self {
-        Self { entries: entries.collect(), link: None, ended: 0 }
+    fn of(entries: Vec<Entry>) -> Self {
+        Self { entries, link: None, ended: 0 }
     }
 }
 
@@ -167,7 +166,9 @@ impl Drop for SavedCoroutines {
 
 impl Clone for SavedCoroutines {
     fn clone(&self) -> Self {
-        Self::of(self.entries.iter().filter_map(Entry::snapshot))
+        let mut entries = Vec::with_capacity(self.entries.len());
+        entries.extend(self.entries.iter().filter_map(Entry::snapshot));
+        Self::of(entries)
     }
 }
 
@@ -226,7 +227,7 @@ impl<'de> Deserialize<'de> for SavedCoroutines {
             Data::List(all) => all,
             foreign => vec![foreign],
         };
-        Ok(Self::of(all.into_iter().map(Entry::from_data)))
+        Ok(Self::of(all.into_iter().map(Entry::from_data).collect()))
     }
 }
 

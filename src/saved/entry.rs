@@ -1,20 +1,19 @@
 //! One coroutine in a component, in whichever form it is in.
 
 use super::{
-    body::Root,
+    body::Snapshot,
     data::Data,
     error::SaveError,
-    frame::{Frame, NamedFrame},
+    frame::NamedFrame,
     live::Live,
     record::{Record, Settings},
 };
-use std::sync::Arc;
 
 pub(super) enum Entry {
     /// It begins at the flush after its component is inserted.
-    New(Root, Record<Arc<Frame>>),
+    New(Snapshot),
     /// A snapshot from this process, or a start without the world. It goes on when the runtime next looks.
-    Held(Root, Record<Arc<Frame>>),
+    Held(Snapshot),
     /// The same for one from a save, which has yet to be fitted to its bodies.
     Loaded(Box<Record<NamedFrame>>),
     Live(Live),
@@ -37,11 +36,11 @@ impl Entry {
     /// Gives `None` if the coroutine has ended.
     pub fn snapshot(&self) -> Option<Self> {
         Some(match self {
-            Self::New(root, record) => Self::New(*root, record.clone()),
-            Self::Held(root, record) => Self::Held(*root, record.clone()),
+            Self::New(it) => Self::New(it.clone()),
+            Self::Held(it) => Self::Held(it.clone()),
             Self::Loaded(record) => Self::Loaded(record.clone()),
             Self::Live(live) => match live.snapshot()? {
-                Ok(record) => Self::Held(live.root, record),
+                Ok(snapshot) => Self::Held(snapshot),
                 Err(why) => {
                     Self::Failed { data: Data::Opaque(self.name().into(), None), why, is_reported: false }
                 }
@@ -55,7 +54,7 @@ impl Entry {
     /// Gives `None` if the coroutine has ended.
     pub fn to_data(&self, with_order: bool) -> Option<Data> {
         let record = match self {
-            Self::New(_, record) | Self::Held(_, record) => record.map(|frame| frame.named()),
+            Self::New(it) | Self::Held(it) => it.record.map(|frame| frame.named()),
             Self::Loaded(record) => (**record).clone(),
             Self::Live(_) => return self.snapshot()?.to_data(with_order),
             Self::Failed { data, .. } => match Record::from_data(data) {
@@ -68,7 +67,7 @@ impl Entry {
 
     pub fn settings(&self) -> Option<&Settings> {
         match self {
-            Self::New(_, record) | Self::Held(_, record) => Some(&record.settings),
+            Self::New(it) | Self::Held(it) => Some(&it.record.settings),
             Self::Loaded(record) => Some(&record.settings),
             Self::Live(live) => Some(&live.settings),
             Self::Failed { .. } => None,
@@ -78,7 +77,7 @@ impl Entry {
     /// Changes the settings, and has a task that is running follow them.
     pub fn control(&mut self, change: impl FnOnce(&mut Settings)) {
         match self {
-            Self::New(_, record) | Self::Held(_, record) => change(&mut record.settings),
+            Self::New(it) | Self::Held(it) => change(it.settings_mut()),
             Self::Loaded(record) => change(&mut record.settings),
             Self::Live(live) => {
                 change(&mut live.settings);
@@ -101,9 +100,9 @@ impl Entry {
 
     pub fn name(&self) -> &str {
         let body = match self {
-            Self::New(root, _) | Self::Held(root, _) | Self::Live(Live { root, .. }) => {
-                Some(root.shape.name())
-            }
+            Self::New(Snapshot { root, .. })
+            | Self::Held(Snapshot { root, .. })
+            | Self::Live(Live { root, .. }) => Some(root.shape.name()),
             Self::Loaded(record) => record.stack.first().map(|frame| &*frame.body),
             Self::Failed { data: Data::Opaque(name, _), .. } => Some(&**name),
             Self::Failed { data, .. } => match data.get("stack") {

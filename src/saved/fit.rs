@@ -1,7 +1,7 @@
 //! Fitting a save to the bodies that this build has, which may have been patched since.
 
 use super::{
-    body::{Root, SavedFn},
+    body::{Root, SavedFn, Snapshot},
     data::Data,
     error::SaveError,
     frame::{Frame, NamedFrame},
@@ -83,7 +83,7 @@ impl Bodies {
     }
 
     /// If the coroutine has had to restart, the reason comes with it.
-    pub fn fit(&self, saved: &Record<NamedFrame>) -> Fitted<(Root, Record<Arc<Frame>>, Option<SaveError>)> {
+    pub fn fit(&self, saved: &Record<NamedFrame>) -> Fitted<(Snapshot, Option<SaveError>)> {
         let name = &saved.stack.first().ok_or_else(|| damaged("has no bodies"))?.body;
         let root =
             *self.roots.get(self.shape(name)?.name()).ok_or_else(|| SaveError::Unregistered(name.clone()))?;
@@ -101,20 +101,19 @@ impl Bodies {
             clean_ups: Vec::new(),
             start,
         };
-        match self.go_on(root.shape, saved) {
-            Ok((stack, clean_ups)) => {
-                Ok((root, Record { clock: saved.clock.clone(), stack, clean_ups, ..unbegun }, None))
-            }
-            Err(why) if root.shape.restarts && unbegun.start.is_some() => Ok((root, unbegun, Some(why))),
-            Err(why) => Err(why),
-        }
+        let (record, restart) = match self.go_on(root.shape, saved, unbegun.clone()) {
+            Err(why) if root.shape.restarts && unbegun.start.is_some() => (unbegun, Some(why)),
+            fitted => (fitted?, None),
+        };
+        Ok((Snapshot { root, record: Arc::new(record) }, restart))
     }
 
     fn go_on(
         &self,
         bottom: &'static Shape,
         saved: &Record<NamedFrame>,
-    ) -> Fitted<(Vec<Arc<Frame>>, Vec<CleanUp<Arc<Frame>>>)> {
+        unbegun: Record<Arc<Frame>>,
+    ) -> Fitted<Record<Arc<Frame>>> {
         let (mut rest, mut stack) = (saved.stack.iter(), Vec::new());
         calls(bottom, &mut rest, &mut stack, 0)?;
         if rest.next().is_some() || stack[0].has_begun() != saved.clock.is_some() {
@@ -131,7 +130,7 @@ impl Bodies {
                 .ok_or_else(|| damaged("has a clean-up that is out of place"))
         };
         let clean_ups = saved.clean_ups.iter().map(clean_up).collect::<Fitted<_>>()?;
-        Ok((stack, clean_ups))
+        Ok(Record { clock: saved.clock, stack, clean_ups, ..unbegun })
     }
 }
 

@@ -1,7 +1,7 @@
 //! A saved coroutine while it runs: from a record to a task, and back.
 
 use super::{
-    body::Root,
+    body::{Root, Snapshot},
     error::SaveError,
     frame::Frame,
     machine::Machine,
@@ -9,10 +9,10 @@ use super::{
 };
 use crate::{
     co::CleanupGuard,
-    coroutine::{Co, Coroutine, Options, Overlap},
+    coroutine::{Co, Options, Overlap},
     runtime::{ClockState, with_current},
     sync::lock,
-    task::{Flags, Pauses, Phase, Task},
+    task::{Cleanup, Flags, Pauses, Phase, Task},
 };
 use bevy_ecs::prelude::*;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -31,7 +31,7 @@ pub(super) struct CallState {
     pub guards: Vec<Guard>,
     /// What [`Machine::run_segment`] can leave: a slot that does not fit its type and why, or a closure.
     pub unreadable: Option<(usize, String)>,
-    pub clean_up: Option<Box<dyn FnOnce(&mut World) + Send>>,
+    pub clean_up: Option<Cleanup>,
 }
 
 pub(super) struct Guard {
@@ -126,7 +126,7 @@ impl Run {
 /// Makes a clean-up's closure again from its frame, and runs it.
 pub(super) fn run_clean_up(world: &mut World, entity: Entity, frame: &Frame) {
     let state = Machine::run_segment(entity, frame.snapshot(), frame.place().segment);
-    state.and_then(|state| state.clean_up).into_iter().for_each(|clean_up| clean_up(world));
+    state.and_then(|state| state.clean_up).into_iter().for_each(|clean_up| (clean_up.run)(world));
 }
 
 pub(super) struct Live {
@@ -143,12 +143,11 @@ pub(super) struct Live {
 impl Live {
     /// Makes a task that has yet to start. `stack` is the record's, which the task now owns.
     pub fn new(
-        root: Root,
-        record: Record<Arc<Frame>>,
+        Snapshot { root, record }: Snapshot,
         stack: Vec<Frame>,
         at_end: fn(&mut World, Entity),
     ) -> Self {
-        let Record { settings, clock, clean_ups, start, .. } = record;
+        let (settings, start) = (record.settings.clone(), record.start.clone());
         let (run, mut calls) = (Arc::<Run>::default(), Vec::new());
         let bottom =
             Call::from_stack(&mut stack.into_iter(), &mut calls).expect("a record has a bottom body");
@@ -156,17 +155,21 @@ impl Live {
             name: settings.name.clone(),
             group: settings.group.clone(),
             clock: Some(settings.clock),
-            overlap: if settings.replace && clock.is_none() { Overlap::Replace } else { Overlap::Allow },
+            overlap: if settings.replace && record.clock.is_none() {
+                Overlap::Replace
+            } else {
+                Overlap::Allow
+            },
             unscaled: settings.unscaled,
             no_drift: settings.no_drift,
             stop_on_disable: settings.stop_on_disable,
             hooks: Vec::new(),
         };
         let shared = run.clone();
-        let mut coroutine = Coroutine::new(move |co: Co| {
-            with_current(|current| current.set_clock(&clock.unwrap_or_default()));
+        let mut coroutine = (root.coroutine)(Box::new(move |co| {
+            with_current(|current| current.set_clock(&record.clock.unwrap_or_default()));
             co.on_end(move |world| at_end(world, co.entity()));
-            for CleanUp { frame, guarded_by } in clean_ups {
+            for CleanUp { frame, guarded_by } in record.clean_ups.iter().cloned() {
                 match guarded_by {
                     Some(body) => {
                         let guard = shared.on_drop(co, frame);
@@ -175,9 +178,9 @@ impl Live {
                     None => shared.on_end(co, frame),
                 }
             }
-            (root.run)(Machine::new(co, Some(shared), calls.swap_remove(0), 0))
-        });
-        (coroutine.kind, coroutine.options) = (root.kind, options);
+            Machine::new(co, Some(shared), calls.swap_remove(0), 0)
+        }));
+        coroutine.options = options;
         let live = Self { task: Task::new(coroutine), root, settings, bottom, start, run: Some(run) };
         if live.settings.is_paused || live.settings.speed != 1.0 {
             live.apply_rate();
@@ -193,7 +196,7 @@ impl Live {
     }
 
     /// Gives `None` if the coroutine has ended.
-    pub fn snapshot(&self) -> Option<Result<Record<Arc<Frame>>, SaveError>> {
+    pub fn snapshot(&self) -> Option<Result<Snapshot, SaveError>> {
         let mut settings = self.settings.clone();
         let (phase, clock) = self.task.with(|state| {
             settings.is_stopped = state.flags.intersects(Flags::STOPPED | Flags::DOOMED);
@@ -213,7 +216,8 @@ impl Live {
         clean_ups.sort_unstable_by_key(|(clean_up, _)| clean_up.order);
         let clean_ups =
             clean_ups.into_iter().map(|(it, guarded_by)| CleanUp { frame: it.frame, guarded_by }).collect();
-        Some(Ok(Record { settings, clock, stack, clean_ups, start: self.start.clone() }))
+        let record = Record { settings, clock, stack, clean_ups, start: self.start.clone() };
+        Some(Ok(Snapshot { root: self.root, record: Arc::new(record) }))
     }
 
     /// Stops the coroutine, with its clean-ups.

@@ -3,14 +3,14 @@
 //! That waits until the runtime next looks, so that those of one load start together, in their old order.
 
 use super::{
-    body::Root,
+    body::{Root, Snapshot},
     component::SavedCoroutines,
     entry::Entry,
     error::SaveError,
     fit::Bodies,
     frame::Frame,
     live::{Live, run_clean_up},
-    record::{Record, next_order, note_loaded_order},
+    record::{Record, Settings, next_order, note_loaded_order},
 };
 use crate::{
     error::CoroutineError,
@@ -88,14 +88,13 @@ pub(super) fn on_remove(mut world: DeferredWorld, HookContext { entity, .. }: Ho
     world.commands().queue(move |world: &mut World| {
         _ = enter(world, |runtime, world| {
             for entry in entries {
-                let clean_ups = match (fitted(world, entity, &entry), entry) {
-                    (Some(Ok((_, record))), _) => record.clean_ups,
-                    (_, Entry::Live(live)) => (live.stop(), Vec::new()).1,
-                    _ => Vec::new(),
-                };
-                for clean_up in clean_ups.iter().rev() {
+                let unloaded = fitted(world, entity, &entry).and_then(Result::ok);
+                for clean_up in unloaded.iter().flat_map(|it| it.record.clean_ups.iter().rev()) {
                     runtime.shielded(world, None, |world| run_clean_up(world, entity, &clean_up.frame));
                     runtime.shielded(world, None, World::flush);
+                }
+                if let Entry::Live(live) = entry {
+                    live.stop();
                 }
             }
             runtime.settle(world);
@@ -118,16 +117,15 @@ struct Due {
     entity: Entity,
     /// Of its entry.
     index: usize,
-    root: Root,
-    record: Record<Arc<Frame>>,
-    /// A copy of the record's, which snapshots may share.
+    snapshot: Snapshot,
+    /// A copy of the snapshot's, which others may share.
     stack: Vec<Frame>,
 }
 
 impl Due {
-    fn new(entity: Entity, index: usize, (root, record): (Root, Record<Arc<Frame>>)) -> Self {
-        let stack = record.stack.iter().map(|frame| frame.snapshot()).collect();
-        Self { entity, index, root, record, stack }
+    fn new(entity: Entity, index: usize, snapshot: Snapshot) -> Self {
+        let stack = snapshot.record.stack.iter().map(|frame| frame.snapshot()).collect();
+        Self { entity, index, snapshot, stack }
     }
 }
 
@@ -137,31 +135,27 @@ pub(super) fn start_new(world: &mut World, entity: Entity) {
         .into_iter()
         .flat_map(|component| component.entries.iter().enumerate());
     let new = entries.filter_map(|(index, entry)| {
-        let Entry::New(root, record) = entry else { return None };
-        let mut due = Due::new(entity, index, (*root, record.clone()));
-        due.record.settings.order = next_order();
+        let Entry::New(snapshot) = entry else { return None };
+        let mut due = Due::new(entity, index, snapshot.clone());
+        due.snapshot.settings_mut().order = next_order();
         Some(due)
     });
     start(world, new.collect(), Begin::Now);
 }
 
 /// Gives `None` for an entry that needs no task.
-fn fitted(
-    world: &World,
-    entity: Entity,
-    entry: &Entry,
-) -> Option<Result<(Root, Record<Arc<Frame>>), SaveError>> {
+fn fitted(world: &World, entity: Entity, entry: &Entry) -> Option<Result<Snapshot, SaveError>> {
     match entry {
-        Entry::New(root, record) | Entry::Held(root, record) => Some(Ok((*root, record.clone()))),
+        Entry::New(snapshot) | Entry::Held(snapshot) => Some(Ok(snapshot.clone())),
         Entry::Loaded(saved) => {
-            Some(world.get_resource::<Bodies>()?.fit(saved).map(|(root, record, restart)| {
+            Some(world.get_resource::<Bodies>()?.fit(saved).map(|(snapshot, restart)| {
                 if let Some(why) = restart {
                     log::warn!(
                         "saved coroutine `{}` on entity {entity} restarts, since {why}.",
                         entry.name()
                     );
                 }
-                (root, record)
+                snapshot
             }))
         }
         Entry::Failed { why, is_reported: false, .. } => Some(Err(why.clone())),
@@ -199,10 +193,10 @@ fn load_requested(world: &mut World) {
             .into_iter()
             .for_each(|mut it| it.entries = mem::take(&mut entries));
     }
-    if due.iter().any(|due| due.record.clock.is_some()) {
+    if due.iter().any(|due| due.snapshot.record.clock.is_some()) {
         world.resource_mut::<Loader>().loads.push(entities);
     }
-    due.sort_by_key(|due| due.record.settings.order);
+    due.sort_by_key(|due| due.snapshot.record.settings.order);
     rank_steps(&mut due);
     start(world, due, Begin::NextPass);
     for (why, context) in failures {
@@ -226,12 +220,12 @@ fn rank_steps(due: &mut [Due]) {
 fn start(world: &mut World, due: Vec<Due>, begin: Begin) {
     // All get their entries first, since a body that starts may change any component.
     let mut tasks = Vec::with_capacity(due.len());
-    for Due { entity, index, root, record, stack } in due {
-        register_late(world, root);
-        note_loaded_order(record.settings.order);
-        let (passed, settings) = (record.clock.as_ref().map(|clock| clock.passed), &record.settings);
-        let (is_stopped, is_skipping) = (settings.is_stopped, settings.is_skipping);
-        let live = Live::new(root, record, stack, note_end);
+    for Due { entity, index, snapshot, stack } in due {
+        let Record { settings: Settings { order, is_stopped, is_skipping, .. }, clock, .. } =
+            *snapshot.record;
+        register_late(world, snapshot.root);
+        note_loaded_order(order);
+        let (live, passed) = (Live::new(snapshot, stack, note_end), clock.map(|clock| clock.passed));
         tasks.push((entity, live.task.clone(), passed, is_stopped, is_skipping));
         if let Some(mut component) = world.get_mut::<SavedCoroutines>(entity) {
             component.entries[index] = Entry::Live(live);

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     coroutine::Co,
     runtime::{Readings, with_current},
+    task::Cleanup,
 };
 use bevy_ecs::prelude::*;
 use core::{
@@ -257,7 +258,7 @@ impl Machine {
     }
 
     pub fn clean_up(&mut self, clean_up: impl FnOnce(&mut World) + Send + 'static) -> usize {
-        self.state().clean_up = Some(Box::new(clean_up));
+        self.state().clean_up = Some(Cleanup::new(clean_up));
         SUSPEND
     }
 }

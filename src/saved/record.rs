@@ -68,7 +68,7 @@ impl<F> Record<F> {
         let clean_up = |it: &CleanUp<F>| CleanUp { frame: convert(&it.frame), guarded_by: it.guarded_by };
         Record {
             settings: self.settings.clone(),
-            clock: self.clock.clone(),
+            clock: self.clock,
             clean_ups: self.clean_ups.iter().map(clean_up).collect(),
             stack: self.stack.iter().map(&mut convert).collect(),
             start: self.start.as_ref().map(convert),

@@ -134,7 +134,7 @@ impl<T: FromReflect + Reflectable + Clone> ArmOutput<BevyError> for Result<T, Be
     type Kept = Result<T, String>;
 
     fn keep(&self) -> Self::Kept {
-        self.as_ref().map(T::clone).map_err(|error| error.to_string().lines().take(1).collect())
+        self.as_ref().cloned().map_err(|error| error.to_string().lines().take(1).collect())
     }
 
     fn from_kept(kept: Self::Kept) -> Self {
