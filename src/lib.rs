@@ -37,7 +37,7 @@
 //! | Test one, or run one without a game | [`StepFrames`], [`CoroutineRunner`] |
 //! | Port a C# iterator | [`Yield`], [`Generator`] |
 //!
-//! The package's `docs` folder holds the guide, the exact rules and a page for Unity developers.
+//! The package's `docs` folder holds the guide, the exact rules, and pages on saving and for Unity developers.
 
 #![forbid(unsafe_code)]
 

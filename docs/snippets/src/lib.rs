@@ -32,5 +32,6 @@ pages!(
     guide = "../../guide.md",
     performance = "../../performance.md",
     rules = "../../rules.md",
+    saving = "../../saving.md",
     unity = "../../unity.md"
 );
