@@ -17,12 +17,15 @@ struct Emitter<'a> {
     live: &'a [Locals],
     /// The variables that have a slot, and its number.
     slots: BTreeMap<LocalId, usize>,
+    /// Those that any segment has as `assigned`.
+    assigned: Locals,
 }
 
 pub fn function(signature: &Signature, graph: &Graph, live: &[Locals]) -> Result<TokenStream> {
     let with_slots: Locals =
         live.iter().flatten().chain(graph.places.iter().flat_map(|place| &place.values)).copied().collect();
-    let emitter = Emitter { graph, live, slots: with_slots.into_iter().zip(0..).collect() };
+    let assigned = graph.segments.iter().flat_map(|segment| &segment.assigned).copied().collect();
+    let emitter = Emitter { graph, live, assigned, slots: with_slots.into_iter().zip(0..).collect() };
     let (shape, run) = (emitter.shape(signature)?, emitter.run(signature));
 
     let Signature { visibility, ident, output, arguments, .. } = signature;
@@ -84,6 +87,11 @@ impl Emitter<'_> {
             let (slot, ty) = (slot(local), &argument.ty);
             quote!(let _: ::bevy_yield::__saved::Slot<#ty> = #slot;)
         });
+        let types = self.assigned.iter().map(|&local| {
+            let (name, argument) =
+                (private("type", local), signature.arguments.get(local).map(|it| &it.ty).into_iter());
+            quote!(let #name = ::core::marker::PhantomData #(::<#argument>)*;)
+        });
         let outputs = (1..places.len())
             .filter(|&place| !places[place].is_clean_up)
             .map(|place| private("output", place));
@@ -100,6 +108,7 @@ impl Emitter<'_> {
                 #(let #slots = #new_slots;)*
                 #(#arguments)*
                 #(let #outputs = ::core::marker::PhantomData;)*
+                #(#types)*
                 #(let mut #temporaries = ::core::option::Option::None;)*
                 while #next != ::bevy_yield::__saved::SUSPEND {
                     #next = #label: {
@@ -120,10 +129,22 @@ impl Emitter<'_> {
         let machine = machine();
         let take = |&local: &LocalId| {
             let (variable, slot) = (&self.graph.locals[local], slot(local));
-            let (ident, mutable) = (&variable.ident, variable.is_mutable.then(|| quote!(mut)));
+            let mutable = (variable.is_mutable || segment.assigned.contains(&local)).then(|| quote!(mut));
+            let ident = &variable.ident;
             quote!(let #mutable #ident = #machine.take(#slot);)
         };
-        segment.taken.iter().map(take).chain([self.block(segment, segment.block)]).collect()
+        let declare = |&local: &LocalId| {
+            let (ident, type_of) = (&self.graph.locals[local].ident, self.type_of(local));
+            quote!(let mut #ident; #type_of)
+        };
+        let declared = segment.assigned.difference(&segment.taken).map(declare);
+        segment.taken.iter().map(take).chain(declared).chain([self.block(segment, segment.block)]).collect()
+    }
+
+    /// Code that never runs, and gives all the declarations of one variable one type.
+    fn type_of(&self, local: LocalId) -> TokenStream {
+        let (machine, ident, ty) = (machine(), &self.graph.locals[local].ident, private("type", local));
+        quote!(if false { #ident = #machine.output(#ty); ::core::unreachable!() })
     }
 
     fn block(&self, segment: &Segment, block: BlockId) -> TokenStream {
@@ -144,6 +165,8 @@ impl Emitter<'_> {
                     needed.map(|&it| (slot(it), &self.graph.locals[it].ident)).unzip();
                 quote!(#(#machine.put(#slots, #idents);)* break #label #to;)
             }
+            Piece::TypeOf(local) if self.assigned.contains(&local) => self.type_of(local),
+            Piece::TypeOf(_) => quote!(),
             Piece::BeforeShadowing(local) => {
                 let mut jumps = segment.jumps.iter().filter(|jump| jump.shadowed.contains(&local));
                 let is_needed = jumps

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use std::collections::BTreeSet;
-use syn::{Ident, Item, LitStr, Path};
+use syn::{Ident, LitStr, Path, Stmt};
 
 pub type LocalId = usize;
 pub type SegmentId = usize;
@@ -18,10 +18,12 @@ pub struct Graph {
     pub blocks: Vec<Vec<Piece>>,
     /// The start comes first.
     pub places: Vec<Place>,
-    /// Those that the body declares. They move to its top, where every segment sees them.
-    pub items: Vec<Item>,
+    /// The functions, types and constants that the body declares. They move to its top, where every segment sees them.
+    pub items: Vec<Stmt>,
     /// Values on their way from a branch to where the branches meet.
     pub temporaries: Vec<Ident>,
+    /// Variables such as `_guard`, which nothing mentions again and which are yet meant to last.
+    pub lasting: Locals,
 }
 
 pub struct Local {
@@ -36,6 +38,8 @@ pub struct Segment {
     pub block: BlockId,
     /// The variables of earlier segments that its code mentions, which it takes out of their slots.
     pub taken: Locals,
+    /// Those that it gives a whole new value before it reads them.
+    pub assigned: Locals,
     /// Those that must be in their slots, and that it leaves there.
     pub kept: Locals,
     pub jumps: Vec<Jump>,
@@ -43,7 +47,7 @@ pub struct Segment {
 
 pub struct Jump {
     pub to: SegmentId,
-    /// What the segment has declared on the way here.
+    /// What the segment has declared or assigned on the way here.
     pub declared: Locals,
     /// What has lost its name to a newer variable on the way here.
     pub shadowed: Locals,
@@ -56,9 +60,12 @@ pub enum Piece {
     Jump(usize),
     /// A variable is about to be shadowed, so this is the last chance to fill its slot.
     BeforeShadowing(LocalId),
+    /// Follows a variable's declaration, so that a segment which only assigns to it gives it the same type.
+    TypeOf(LocalId),
 }
 
 /// Where a save can find a body: at its start or at an await. Each clean-up has one too.
+#[derive(Default)]
 pub struct Place {
     pub names: Vec<LitStr>,
     /// What it does, as in `race(seconds,call)`.

@@ -7,7 +7,7 @@ mod statements;
 mod values;
 
 use crate::{
-    graph::{BlockId, Graph, Jump, Local, LocalId, Locals, Piece, Place, SegmentId},
+    graph::{BlockId, Graph, Jump, Local, LocalId, Locals, Piece, Place, SegmentId, private},
     mentions,
     search::{Context, Found},
     signature::Signature,
@@ -16,22 +16,27 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Block, Error, Expr, Ident, LitStr, PatIdent, Result, Stmt, ext::IdentExt};
 
-pub fn body(signature: &Signature, block: Block) -> Result<Graph> {
-    let (graph, scopes, targets, names, cursor, values) = Default::default();
-    let mut lowering =
-        Lowering { co: signature.co.binding.ident.clone(), graph, scopes, targets, names, cursor, values };
-    lowering.scopes.push(Vec::new());
+pub fn body(signature: &Signature, mut block: Block) -> Result<Graph> {
+    let mut lowering = Lowering {
+        co: signature.co.binding.ident.clone(),
+        graph: Graph::default(),
+        scopes: vec![Vec::new()],
+        targets: Vec::new(),
+        names: Vec::new(),
+        cursor: None,
+        made_up: 0,
+    };
     let mut arguments = Locals::new();
     for argument in &signature.arguments {
         arguments.insert(lowering.declare(&argument.binding, &argument.was));
     }
     let segment = lowering.begin_segment();
-    // All of them, so that a patch can use one that the body did not.
+    // Even those that it does not use, since they are saved for a restart.
     lowering.graph.segments[segment].kept = arguments;
-    let (names, waits, values) = Default::default();
-    let start =
-        Place { names, form: "start".into(), is_clean_up: false, segment, after: segment, waits, values };
-    lowering.graph.places.push(start);
+    lowering.graph.places.push(Place { form: "start".into(), segment, ..Place::default() });
+    let (items, statements) =
+        block.stmts.into_iter().partition(|statement| matches!(statement, Stmt::Item(_)));
+    (lowering.graph.items, block.stmts) = (items, statements);
     lowering.block(block, &Destination::Return)?;
     Ok(lowering.graph)
 }
@@ -46,8 +51,8 @@ struct Lowering {
     names: Vec<LitStr>,
     /// `None` where no code can be reached.
     cursor: Option<Cursor>,
-    /// How many values of branches and loops have been given a name.
-    values: usize,
+    /// How many names have been made up for values and loops.
+    made_up: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +76,8 @@ struct Cursor {
 enum Destination {
     Nowhere,
     Return,
+    /// There must be none, as after the `else` of a `let`.
+    Never,
     /// A variable that is declared in this segment and has no value yet.
     Variable(Ident),
     /// An `Option` that outlasts the segment.
@@ -104,7 +111,9 @@ impl Lowering {
             names: names.collect(),
             is_mutable: binding.mutability.is_some(),
         });
-        self.bring_into_scope(self.graph.locals.len() - 1)
+        let local = self.bring_into_scope(self.graph.locals.len() - 1);
+        self.push(Piece::TypeOf(local));
+        local
     }
 
     fn bring_into_scope(&mut self, local: LocalId) -> LocalId {
@@ -116,6 +125,11 @@ impl Lowering {
         }
         self.bind(ident, Binding::Local(local));
         local
+    }
+
+    fn make_up(&mut self, name: &str) -> Ident {
+        self.made_up += 1;
+        private(name, self.made_up)
     }
 
     fn bind(&mut self, ident: Ident, binding: Binding) {
@@ -182,6 +196,9 @@ impl Lowering {
 
     /// Writes an expression that has nothing left to lower, and sends its value on.
     fn deliver(&mut self, value: Expr, destination: &Destination) -> Result<()> {
+        if let Expr::Assign(assignment) = &value {
+            self.before_assignment(assignment)?;
+        }
         self.note_expr(&value)?;
         let returns = matches!(value, Expr::Return(_));
         self.write(match destination {
@@ -189,10 +206,11 @@ impl Lowering {
             _ if returns => quote!(#value;),
             Destination::Nowhere => quote!(#value;),
             Destination::Return => quote!(return #value;),
+            Destination::Never => quote!(let _: ::core::convert::Infallible = #value;),
             Destination::Variable(variable) => quote!(#variable = #value;),
             Destination::Temporary(temporary) => quote!(#temporary = ::core::option::Option::Some(#value);),
         });
-        self.cursor.take_if(|_| returns || matches!(destination, Destination::Return));
+        self.cursor.take_if(|_| returns || matches!(destination, Destination::Return | Destination::Never));
         Ok(())
     }
 }

@@ -65,7 +65,7 @@ impl Data {
         }
     }
 
-    /// Bytes that are equal just when the values are, on any machine. `docs/saving.md` specifies them.
+    /// Bytes that tell values apart on any machine, but for opaque ones. `docs/saving.md` specifies them.
     pub(super) fn bytes(&self, with_entities: bool) -> Vec<u8> {
         let mut bytes = Vec::new();
         self.write(with_entities, &mut bytes);

@@ -9,6 +9,9 @@ use super::{
     record::{Record, Settings},
 };
 
+/// How deep in a coroutine's data the variables of its start are.
+const START_DEPTH: u32 = 4;
+
 pub(super) enum Entry {
     /// It begins at the flush after its component is inserted.
     New(Snapshot),
@@ -54,7 +57,12 @@ impl Entry {
     /// Gives `None` if the coroutine has ended.
     pub fn to_data(&self, with_order: bool) -> Option<Data> {
         let record = match self {
-            Self::New(it) | Self::Held(it) => it.record.map(|frame| frame.named()),
+            Self::New(it) | Self::Held(it) => {
+                let mut record = it.record.map(|frame| frame.named());
+                // An argument that is only kept for a restart must not keep the rest from being written.
+                record.start.take_if(|start| start.variables.find_unwritable(START_DEPTH).is_some());
+                record
+            }
             Self::Loaded(record) => (**record).clone(),
             Self::Live(_) => return self.snapshot()?.to_data(with_order),
             Self::Failed { data, .. } => match Record::from_data(data) {

@@ -177,21 +177,19 @@ fn load_requested(world: &mut World) {
             match fitted(world, entity, entry) {
                 Some(Ok(fitted)) => due.push(Due::new(entity, index, fitted)),
                 Some(Err(why)) => {
-                    failures.push((
-                        why.clone(),
-                        format!("saved coroutine `{}` on entity {entity} cannot go on", entry.name()),
-                    ));
-                    entry.to_data(true).into_iter().for_each(|data| {
-                        *entry = Entry::Failed { data, why: why.clone(), is_reported: true }
-                    });
+                    let context =
+                        format!("saved coroutine `{}` on entity {entity} cannot go on", entry.name());
+                    failures.push((why.clone(), context));
+                    if let Some(data) = entry.to_data(true) {
+                        *entry = Entry::Failed { data, why, is_reported: true };
+                    }
                 }
                 None => {}
             }
         }
-        world
-            .get_mut::<SavedCoroutines>(entity)
-            .into_iter()
-            .for_each(|mut it| it.entries = mem::take(&mut entries));
+        if let Some(mut component) = world.get_mut::<SavedCoroutines>(entity) {
+            component.entries = entries;
+        }
     }
     if due.iter().any(|due| due.snapshot.record.clock.is_some()) {
         world.resource_mut::<Loader>().loads.push(entities);

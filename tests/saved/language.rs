@@ -169,3 +169,70 @@ fn an_error_or_a_panic_names_the_body_and_its_stack() {
         assert_eq!(to_ron(&game, entity), "[]");
     }
 }
+
+#[test]
+fn a_borrowed_element_is_the_one_that_its_index_named_before_the_await() {
+    #[derive(Clone, Copy, Debug, Reflect)]
+    struct Score(u32);
+    impl Score {
+        fn add(&mut self, points: u32) {
+            self.0 += points;
+        }
+    }
+    #[saved]
+    async fn body(co: SavedCo) {
+        let (mut scores, mut turn) = ([Score(0); 2], 0);
+        scores[turn % 2].add(co.call(late(1)).await);
+        scores[turn].add({
+            turn += 1;
+            co.call(late(2)).await
+        });
+        Score::add(&mut scores[turn % 2], co.call(late(1)).await);
+        say(format!("{scores:?}"));
+    }
+    assert_says(body, 4, ["4 [Score(3), Score(1)]"]);
+}
+
+#[test]
+fn a_variable_can_get_its_value_after_an_await_and_keeps_its_type() {
+    #[saved]
+    async fn body(co: SavedCo, mut byte: u8) {
+        let (first, second);
+        first = co.call(late(1)).await;
+        if first == 1 {
+            co.next_frame().await;
+            second = "one";
+        } else {
+            second = "other";
+        }
+        let mut list = vec![first];
+        for _ in 0..2 {
+            say(format!("{:?} {second} {byte}", list.into_iter().next()));
+            co.next_frame().await;
+            list = Vec::new();
+            byte = 200;
+            byte = !byte;
+        }
+    }
+    assert_says(|| body(0), 3, ["2 Some(1) one 0", "3 None one 55"]);
+}
+
+#[test]
+fn arms_that_are_configured_out_unused_bindings_and_early_exits_keep_their_meaning() {
+    #[saved]
+    async fn body(co: SavedCo, options: Vec<Option<u32>>) {
+        if let Some(_first) = options.first() {
+            co.next_frame().await;
+        }
+        for option in options {
+            match option {
+                #[cfg(any())]
+                Some(1) => say("cheat"),
+                _ => co.next_frame().await,
+            }
+            let pair = (if let Some(number) = option { number } else { continue }, co.call(late(1)).await);
+            say(format!("{pair:?}"));
+        }
+    }
+    assert_says(|| body(vec![None, Some(1)]), 4, ["4 (1, 1)"]);
+}

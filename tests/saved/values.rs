@@ -90,5 +90,15 @@ fn whatever_depth_can_be_written_can_be_read() {
         }
         nest = Nest(vec![nest]);
     }
-    assert_eq!(written, 21);
+    assert_eq!(written, 22);
+}
+
+#[test]
+fn an_argument_that_cannot_be_written_only_matters_while_it_is_needed() {
+    #[saved]
+    async fn body(co: SavedCo, range: core::ops::Range<u32>) {
+        co.frames(range.end).await;
+        say("up");
+    }
+    assert_says(|| body(0..2), 2, ["2 up"]);
 }

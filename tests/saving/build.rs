@@ -238,7 +238,7 @@ impl Writer {
                 format!("let {} = {value};", self.declare(Kind::Number))
             }
             11..14 if let Some(name) = self.find(Kind::Number, true) => {
-                format!("{name} {} {};", self.pick(&["=", "+="]), self.number(depth.min(2)))
+                format!("{name} {} {};", self.pick(&["=", "=", "+="]), self.number(depth.min(2)))
             }
             14 => {
                 let value = format!("vec![{}, {}]", self.number(1), self.number(0));

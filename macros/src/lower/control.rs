@@ -1,11 +1,12 @@
 //! Branches and loops. One with no await in it stays a branch or loop of Rust's own.
 
-use super::{Cursor, Destination, Lowering};
+use super::{Cursor, Destination, Lowering, statements::refuse_cfg};
 use crate::{
-    graph::{Piece, SegmentId, private},
+    graph::{Piece, SegmentId},
     mentions::bindings,
     options::start_of,
 };
+use proc_macro2::Span;
 use quote::{quote, quote_spanned};
 use syn::{
     BinOp, Block, Error, Expr, ExprForLoop, ExprIf, ExprMatch, ExprWhile, Label, Lifetime, Pat, Result,
@@ -23,6 +24,12 @@ pub struct Target {
     /// The beginning of a loop that has an await.
     head: Option<SegmentId>,
     exits: Vec<Cursor>,
+}
+
+impl Target {
+    pub fn repeats_in_segment(&self) -> bool {
+        self.is_loop && !self.has_await
+    }
 }
 
 impl Lowering {
@@ -73,12 +80,29 @@ impl Lowering {
         Ok(self.cursor.replace(start.clone()))
     }
 
-    /// Goes on after some branches: in the same segment, unless one of them has left that.
-    fn meet(&mut self, start: Cursor, ends: Vec<Cursor>) {
-        match ends.is_empty() || ends.iter().any(|end| end.segment != start.segment) {
-            true => self.join(ends),
-            false => self.cursor = Some(start),
+    /// A block is lowered even with no await in it, to see what it assigns to.
+    fn branch_body(&mut self, body: Expr, destination: &Destination) -> Result<()> {
+        match body {
+            Expr::Block(block) if block.label.is_none() => self.block(block.block, destination),
+            body => self.expr(body, destination),
         }
+    }
+
+    /// Goes on after some branches: in the same segment, unless one of them has left that.
+    fn meet(&mut self, mut start: Cursor, ends: Vec<Cursor>) {
+        if ends.is_empty() || ends.iter().any(|end| end.segment != start.segment) {
+            return self.join(ends);
+        }
+        // A variable that only some of them assign to has to come with its old value.
+        let segment = &mut self.graph.segments[start.segment];
+        for &local in &segment.assigned {
+            match ends.iter().filter(|end| end.declared.contains(&local)).count() {
+                0 => {}
+                all if all == ends.len() => _ = start.declared.insert(local),
+                _ => _ = segment.taken.insert(local),
+            }
+        }
+        self.cursor = Some(start);
     }
 
     fn choose(&mut self, choice: ExprIf, destination: &Destination) -> Result<()> {
@@ -91,7 +115,7 @@ impl Lowering {
         let then = self.branch(&start, &patterns, |this| this.block(choice.then_branch, destination))?;
         self.write(quote!(else));
         let otherwise = choice.else_branch.map_or(parse_quote!(()), |(_, otherwise)| *otherwise);
-        let otherwise = self.branch(&start, &[], |this| this.expr(otherwise, destination))?;
+        let otherwise = self.branch(&start, &[], |this| this.branch_body(otherwise, destination))?;
         self.meet(start, then.into_iter().chain(otherwise).collect());
         Ok(())
     }
@@ -134,15 +158,18 @@ impl Lowering {
         self.write(quote!(match #value));
         self.push(Piece::Block(arms.block));
         self.cursor = Some(arms.clone());
-        for syn::Arm { pat: pattern, guard, body, .. } in choice.arms {
+        for syn::Arm { attrs: attributes, pat: pattern, guard, body, .. } in choice.arms {
+            if self.search(&body).needs_lowering {
+                refuse_cfg(&attributes)?;
+            }
             if let Some((_, guard)) = guard.as_ref().filter(|(_, guard)| self.search(guard).needs_lowering) {
                 let advice = "the guard of an arm cannot await in a saved body: use an `if` inside the arm";
                 return Err(Error::new(start_of(guard), advice));
             }
             let guard = guard.map(|(word, guard)| quote!(#word #guard));
             self.note_expr(&parse_quote!(match () { #pattern #guard => () }))?;
-            self.write(quote!(#pattern #guard =>));
-            ends.extend(self.branch(&arms, &[&pattern], |this| this.expr(*body, destination))?);
+            self.write(quote!(#(#attributes)* #pattern #guard =>));
+            ends.extend(self.branch(&arms, &[&pattern], |this| this.branch_body(*body, destination))?);
         }
         self.meet(start, ends);
         Ok(())
@@ -150,7 +177,7 @@ impl Lowering {
 
     fn for_loop(&mut self, repeat: ExprForLoop, destination: &Destination) -> Result<()> {
         let ExprForLoop { label, pat: pattern, expr: items, body, .. } = repeat;
-        let (mut iterator, span) = (private("for", self.graph.locals.len()), start_of(&items));
+        let (mut iterator, span) = (self.make_up("for"), start_of(&items));
         iterator.set_span(iterator.span().located_at(span));
         let begin = match self.search(&parse_quote!(#body)).has_await {
             true => quote_spanned!(span=> ::bevy_yield::__saved::SavedItems::into_saved_iter(#items)),
@@ -182,11 +209,22 @@ impl Lowering {
             self.join(self.cursor.iter().cloned().collect());
         }
         let Some(start) = self.cursor.clone() else { return Ok(()) };
-        if !has_await {
-            let word = is_loop.then(|| quote!(loop));
-            self.write(quote!(#label #word));
-        }
         let (label, head) = (label.map(|label| label.name), (is_loop && has_await).then_some(start.segment));
+        let mut inside = start.clone();
+        let label = match label {
+            None if is_loop => Some(Lifetime { apostrophe: Span::mixed_site(), ident: self.make_up("loop") }),
+            label => label,
+        };
+        if is_loop && !has_await {
+            // The inner label makes an error of a `continue` that a macro hides, which would drop no guard.
+            let round = Lifetime { apostrophe: Span::mixed_site(), ident: self.make_up("round") };
+            inside.block = self.graph.add_block();
+            self.write(quote!(#label: loop));
+            self.push(Piece::Block(inside.block));
+            self.graph.blocks[inside.block].push(Piece::Code(quote!(#round:)));
+        } else if label.is_some() && !has_await {
+            self.write(quote!(#label:));
+        }
         let (scope, exits) = (self.scopes.len(), Vec::new());
         self.targets.push(Target {
             label,
@@ -198,7 +236,7 @@ impl Lowering {
             exits,
         });
         let inner = if is_loop { &Destination::Nowhere } else { destination };
-        let end = self.branch(&start, &[], |this| this.block(body, inner))?;
+        let end = self.branch(&inside, &[], |this| this.block(body, inner))?;
         let mut exits = self.targets.pop().map(|target| target.exits).unwrap_or_default();
         match (end, head) {
             (Some(end), Some(head)) => self.jump(end, head),
@@ -212,7 +250,7 @@ impl Lowering {
     }
 
     /// A `break` with its value, or a `continue`.
-    fn leave(&mut self, label: Option<Lifetime>, value: Option<Expr>, span: proc_macro2::Span) -> Result<()> {
+    fn leave(&mut self, label: Option<Lifetime>, value: Option<Expr>, span: Span) -> Result<()> {
         let is_meant = |target: &Target| if label.is_some() { target.label == label } else { target.is_loop };
         let Some(index) = self.targets.iter().rposition(is_meant) else {
             return Err(Error::new(span, "there is no such loop around this"));
@@ -225,6 +263,7 @@ impl Lowering {
         }
         self.drop_guards(scope);
         if !has_await {
+            let label = self.targets[index].label.clone();
             self.write(if is_break { quote!(break #label;) } else { quote!(continue #label;) });
         }
         match (self.cursor.take(), head) {

@@ -4,12 +4,13 @@ use super::{Binding, Lowering, find_in, values::Operand};
 use crate::{
     graph::{Jump, LocalId, Locals, Place, machine, private, segment_label, slot},
     mentions,
+    options::start_of,
     waits::{Awaited, Reader, Wait, owning},
 };
 use core::mem;
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::{Error, Expr, ExprMethodCall, Pat, Result, ext::IdentExt, parse_quote};
+use syn::{Error, Expr, ExprMethodCall, Ident, Pat, Result, ext::IdentExt, parse_quote};
 
 impl Lowering {
     pub(super) fn suspend(&mut self, future: &Expr) -> Result<Expr> {
@@ -36,9 +37,8 @@ impl Lowering {
             let future = #code;
             break #label #machine.suspend(#place, #output, future);
         });
-        // Nothing mentions a `_guard` again, and yet it is meant to last.
-        let lasting = self.scopes.iter().flatten().filter_map(|(_, binding)| binding.local());
-        let lasting = lasting.filter(|&local| self.graph.locals[local].names[0].starts_with('_'));
+        let in_scope = self.scopes.iter().flatten().filter_map(|(_, binding)| binding.local());
+        let lasting = in_scope.filter(|local| self.graph.lasting.contains(local));
         let kept = captured.into_iter().chain(parts.receivers).chain(lasting).collect();
 
         let after = self.begin_segment();
@@ -57,7 +57,7 @@ impl Lowering {
             values: parts.values,
         });
         self.cursor.take_if(|_| never_ends);
-        let span = proc_macro2::Span::mixed_site().located_at(crate::options::start_of(future));
+        let span = proc_macro2::Span::mixed_site().located_at(start_of(future));
         syn::parse2(quote_spanned!(span=> #machine.output(#output)))
     }
 
@@ -66,7 +66,7 @@ impl Lowering {
         let data = waits
             .iter_mut()
             .flat_map(|wait| wait.target.iter_mut().chain(wait.amount.iter_mut().map(|it| &mut it.1)));
-        self.operands(data.map(|expr| Operand { expr, is_place: false }).collect())?;
+        self.operands(data.map(|expr| Operand { expr, is_borrowed: false }).collect())?;
         let (machine, target_value, amount_value) = (machine(), private("target", 0), private("amount", 0));
         for Wait { target, amount, .. } in waits {
             let (mut before, mut add) = (quote!(), quote!(#machine.add_wait()));
@@ -88,6 +88,10 @@ impl Lowering {
     /// The variables that some closures use.
     fn captured(&self, closures: &[Expr]) -> Result<Locals> {
         for closure in closures {
+            if let Some(part) = unrepeatable_part(closure, &self.co) {
+                let advice = "a load works this out again: write a closure here, and put what it needs in variables first";
+                return Err(Error::new(start_of(part), advice));
+            }
             self.with_context(|context| context.check(&syn::Stmt::Expr(closure.clone(), None)))?;
         }
         self.locals(&closures.iter().flat_map(mentions::in_expr).collect::<Vec<_>>())
@@ -156,6 +160,23 @@ impl Lowering {
             values,
         });
         Ok(place)
+    }
+}
+
+/// Code is a closure, a function, or a run condition that is made of those and of plain values.
+fn unrepeatable_part<'a>(code: &'a Expr, co: &Ident) -> Option<&'a Expr> {
+    let first_of = |parts: Vec<&'a Expr>| parts.into_iter().find_map(|part| unrepeatable_part(part, co));
+    match code {
+        Expr::Closure(_) | Expr::Lit(_) => None,
+        Expr::Path(path) if !path.path.is_ident(co) => None,
+        Expr::MethodCall(it) if it.method == "entity" && it.args.is_empty() => None,
+        Expr::MethodCall(it) => first_of([&*it.receiver].into_iter().chain(&it.args).collect()),
+        Expr::Call(it) => first_of(it.args.iter().collect()),
+        Expr::Binary(it) => first_of(vec![&it.left, &it.right]),
+        Expr::Field(it) => first_of(vec![&it.base]),
+        Expr::Group(it) => first_of(vec![&it.expr]),
+        Expr::Paren(it) => first_of(vec![&it.expr]),
+        _ => Some(code),
     }
 }
 

@@ -1,16 +1,16 @@
 //! Blocks, their statements, and the scopes of variables.
 
-use super::{Binding, Destination, Lowering};
+use super::{Binding, Destination, Lowering, control::Target};
 use crate::{
-    graph::{Piece, machine, private},
+    graph::{Piece, machine},
     mentions::{self, bindings},
-    options::Options,
-    search::plain_arguments,
+    options::{Options, start_of},
+    search::{ident_of, plain_arguments},
 };
 use core::mem;
 use quote::{ToTokens, quote};
 use syn::{
-    Attribute, Block, Error, Expr, Local, Pat, Result, Stmt, StmtMacro, Type,
+    Attribute, Block, Error, Expr, ExprAssign, Local, Pat, Result, Stmt, StmtMacro, Type,
     parse::{ParseStream, Parser},
     parse_quote,
 };
@@ -19,12 +19,10 @@ impl Lowering {
     /// Lowers a block into the present one, which it must be the rest of.
     pub(super) fn block(&mut self, block: Block, destination: &Destination) -> Result<()> {
         self.scopes.push(Vec::new());
-        let mut statements = Vec::new();
-        for statement in block.stmts {
-            match statement {
-                Stmt::Item(item) => self.graph.items.push(item),
-                statement => statements.push(statement),
-            }
+        let mut statements = block.stmts;
+        if let Some(item) = statements.iter().find(|statement| matches!(statement, Stmt::Item(_))) {
+            let advice = "in a saved body, declare this in the outermost block, or outside the function";
+            return Err(Error::new(start_of(item), advice));
         }
         let last = statements.pop();
         for statement in statements {
@@ -71,7 +69,8 @@ impl Lowering {
                 destination.map_or(Ok(()), |it| self.deliver(parse_quote!(()), it))?;
             }
             Stmt::Expr(expr, semicolon)
-                if self.search(&expr).needs_lowering || matches!(expr, Expr::Return(_)) =>
+                if self.search(&expr).needs_lowering
+                    || (matches!(expr, Expr::Return(_) | Expr::Assign(_)) && attributes.is_empty()) =>
             {
                 refuse_cfg(&attributes)?;
                 self.expr(
@@ -107,14 +106,14 @@ impl Lowering {
     fn local(&mut self, local: Local, was: &[String]) -> Result<()> {
         let Local { attrs: attributes, pat: pattern, init, .. } = local;
         let (value, otherwise) = init.map(|init| (*init.expr, init.diverge)).unzip();
+        if value.as_ref().is_some_and(|value| self.search(value).needs_lowering) {
+            refuse_cfg(&attributes)?;
+        }
         match value {
             Some(value) if self.with_context(|context| context.clean_up(&value).is_some()) => {
                 return self.guard(&pattern, &value);
             }
             Some(value) => {
-                if self.search(&value).needs_lowering {
-                    refuse_cfg(&attributes)?;
-                }
                 let value = self.value(value)?;
                 let ty = if let Pat::Type(typed) = &pattern { Some(&*typed.ty) } else { None };
                 let value = self.before_binding(value, &[&pattern], ty)?;
@@ -129,10 +128,9 @@ impl Lowering {
         if let Some(((_, otherwise), start)) = otherwise.flatten().zip(self.cursor.clone()) {
             self.write(quote!(else));
             let block = self.graph.blocks.len();
-            self.branch(&start, &[], |this| this.expr(*otherwise, &Destination::Nowhere))?;
+            self.branch(&start, &[], |this| this.expr(*otherwise, &Destination::Never))?;
             // The compiler does not see that every way out of the block is a jump.
-            self.graph.blocks[block]
-                .push(Piece::Code(quote!(::core::unreachable!("the `else` of a `let` went on"))));
+            self.graph.blocks[block].push(Piece::Code(quote!(::core::unreachable!())));
             self.cursor = Some(start);
         }
         self.write(quote!(;));
@@ -140,7 +138,23 @@ impl Lowering {
         if !was.is_empty() && bindings.len() != 1 {
             return Err(Error::new_spanned(pattern, "`was` needs a `let` with one variable"));
         }
-        bindings.iter().for_each(|binding| _ = self.declare(binding, was));
+        for binding in &bindings {
+            let local = self.declare(binding, was);
+            self.graph.lasting.extend(binding.ident.to_string().starts_with('_').then_some(local));
+        }
+        Ok(())
+    }
+
+    /// A variable that is given a whole new value need not have kept its old one across an await.
+    pub(super) fn before_assignment(&mut self, assignment: &ExprAssign) -> Result<()> {
+        self.note_expr(&assignment.right)?;
+        if let Some(local) = ident_of(&assignment.left).and_then(|ident| self.find_local(ident))
+            && !self.targets.iter().any(Target::repeats_in_segment)
+            && let Some(cursor) = &mut self.cursor
+            && cursor.declared.insert(local)
+        {
+            self.graph.segments[cursor.segment].assigned.insert(local);
+        }
         Ok(())
     }
 
@@ -164,8 +178,16 @@ impl Lowering {
         ty: Option<&Type>,
     ) -> Result<Expr> {
         let shadowed = self.shadowed_by(patterns);
+        let mut all = patterns.iter().flat_map(|pattern| bindings(pattern));
+        if let Some(binding) = all.find(|binding| binding.by_ref.is_some() && binding.mutability.is_some())
+            && self.locals(&mentions::in_expr(&value))?.iter().any(|local| shadowed.contains(local))
+        {
+            let advice =
+                "in a saved body, a pattern with `ref mut` cannot shadow what it matches: use another name";
+            return Err(Error::new(binding.ident.span(), advice));
+        }
         if self.may_change(&value, &shadowed) {
-            let (variable, ty) = (private("matched", self.graph.locals.len()), ty.into_iter());
+            let (variable, ty) = (self.make_up("matched"), ty.into_iter());
             self.note_expr(&value)?;
             self.write(quote!(let #variable #(: #ty)* = #value;));
             value = parse_quote!(#variable);
@@ -187,8 +209,8 @@ fn without_attributes(statement: Stmt) -> Result<(Vec<Attribute>, Stmt)> {
     parser.parse2(tokens)
 }
 
-fn refuse_cfg(attributes: &[Attribute]) -> Result<()> {
-    let advice = "saves must not depend on the build: use `if cfg!(..)` around an await";
+pub fn refuse_cfg(attributes: &[Attribute]) -> Result<()> {
+    let advice = "saves must not depend on the build: use `if cfg!(..)` around an await or a clean-up";
     attributes
         .iter()
         .find(|it| it.path().is_ident("cfg"))

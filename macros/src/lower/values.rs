@@ -2,14 +2,14 @@
 
 use super::{Binding, Destination, Lowering};
 use crate::{
-    graph::{machine, private},
+    graph::machine,
     mentions::{self, is_assignment},
     options::start_of,
     search::{ident_of, plain_arguments},
 };
 use core::mem;
 use quote::quote;
-use syn::{BinOp, Error, Expr, ExprAssign, ExprBinary, ExprMacro, Ident, Result, parse_quote};
+use syn::{BinOp, Error, Expr, ExprBinary, ExprMacro, ExprUnary, Ident, Result, UnOp, parse_quote};
 
 impl Lowering {
     /// Lowers what has to be, and gives the expression that is left.
@@ -30,9 +30,6 @@ impl Lowering {
         match expr {
             Expr::Await(awaited) => return self.suspend(&awaited.base),
             Expr::Macro(call) => return self.macro_call(call),
-            Expr::Assign(assignment) if ident_of(&assignment.left).is_some() => {
-                return self.assign(assignment);
-            }
             Expr::Binary(ExprBinary { left, op: BinOp::And(_), right, .. }) => {
                 return self.value(parse_quote!(if (#left) { #right } else { false }));
             }
@@ -62,15 +59,14 @@ impl Lowering {
 
     fn macro_call(&mut self, mut call: ExprMacro) -> Result<Expr> {
         let mut arguments = plain_arguments(&call.mac).unwrap_or_default();
-        let is_place = !call.mac.path.is_ident("vec");
-        self.operands(arguments.iter_mut().map(|expr| Operand { expr, is_place }).collect())?;
+        let is_borrowed = !call.mac.path.is_ident("vec");
+        self.operands(arguments.iter_mut().map(|expr| Operand { expr, is_borrowed }).collect())?;
         call.mac.tokens = quote!(#(#arguments),*);
         Ok(Expr::Macro(call))
     }
 
     fn value_of_control(&mut self, control: Expr, has_await: bool) -> Result<Expr> {
-        self.values += 1;
-        let variable = private("value", self.values);
+        let variable = self.make_up("value");
         if has_await {
             self.graph.temporaries.push(variable.clone());
             self.expr(control, &Destination::Temporary(variable.clone()))?;
@@ -80,21 +76,42 @@ impl Lowering {
         }
         self.write(quote!(let #variable;));
         self.expr(control, &Destination::Variable(variable.clone()))?;
-        Ok(parse_quote!(#variable))
+        // A call, so that it is not taken for a variable that any segment can reach.
+        Ok(parse_quote!(::core::convert::identity(#variable)))
     }
 
     /// Lowers operands in order. One that is worked out before an await is kept in a hidden variable.
     pub(super) fn operands(&mut self, mut operands: Vec<Operand>) -> Result<()> {
         while let Some(last) = operands.iter().rposition(|operand| self.search(operand.expr).needs_lowering) {
-            let Operand { expr, is_place } = operands.remove(0);
+            let Operand { expr, is_borrowed } = operands.remove(0);
             *expr = self.value(mem::replace(expr, Expr::PLACEHOLDER))?;
-            let read: Vec<_> =
-                mentions::in_expr(expr).iter().filter_map(|name| self.find_local(name)).collect();
-            let may_change =
-                !is_place && operands[..last].iter().any(|later| self.may_change(later.expr, &read));
-            if last > 0 && (may_change || !is_simple(expr, &self.co)) {
-                *expr = self.keep(expr)?;
+            if last > 0 {
+                self.secure(expr, is_borrowed, &operands[..last])?;
             }
+        }
+        Ok(())
+    }
+
+    /// Keeps as much of an operand as the later ones must not overtake: of a borrowed `a[i]`, only `i`.
+    fn secure(&mut self, expr: &mut Expr, is_borrowed: bool, later: &[Operand]) -> Result<()> {
+        match expr {
+            Expr::Reference(it) => return self.secure(&mut it.expr, true, later),
+            Expr::Paren(it) => return self.secure(&mut it.expr, is_borrowed, later),
+            Expr::Group(it) => return self.secure(&mut it.expr, is_borrowed, later),
+            Expr::Path(_) if is_borrowed => return Ok(()),
+            Expr::Field(it) if is_borrowed => return self.secure(&mut it.base, true, later),
+            Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) if is_borrowed => {
+                return self.secure(expr, true, later);
+            }
+            Expr::Index(it) if is_borrowed => {
+                self.secure(&mut it.expr, true, later)?;
+                return self.secure(&mut it.index, false, later);
+            }
+            _ => {}
+        }
+        let read: Vec<_> = mentions::in_expr(expr).iter().filter_map(|name| self.find_local(name)).collect();
+        if !is_simple(expr, &self.co) || later.iter().any(|later| self.may_change(later.expr, &read)) {
+            *expr = self.keep(expr)?;
         }
         Ok(())
     }
@@ -108,41 +125,26 @@ impl Lowering {
         self.write(quote!(let mut #ident = #value;));
         Ok(parse_quote!(#ident))
     }
-
-    /// A variable that is given the result of an await need not keep its old value meanwhile.
-    fn assign(&mut self, mut assignment: ExprAssign) -> Result<Expr> {
-        let before = self.cursor.as_ref().map(|cursor| cursor.segment);
-        *assignment.right = self.value(*assignment.right)?;
-        self.note_expr(&assignment.right)?;
-        if let Some(local) = ident_of(&assignment.left).and_then(|ident| self.find_local(ident))
-            && let Some(cursor) = self.cursor.as_mut().filter(|cursor| Some(cursor.segment) != before)
-            && !self.graph.segments[cursor.segment].taken.contains(&local)
-        {
-            cursor.declared.insert(local);
-            let (ident, value) = (&self.graph.locals[local].ident, &assignment.right);
-            self.write(quote!(let mut #ident = #value;));
-            return Ok(parse_quote!(()));
-        }
-        Ok(Expr::Assign(assignment))
-    }
 }
 
 pub struct Operand<'a> {
     pub expr: &'a mut Expr,
     /// It may be borrowed rather than copied.
-    pub is_place: bool,
+    pub is_borrowed: bool,
 }
 
 /// The parts of an expression that are always worked out, in that order.
 fn operands(expr: &mut Expr) -> Vec<Operand<'_>> {
-    let value = |expr| Operand { expr, is_place: false };
-    let place = |expr| Operand { expr, is_place: true };
+    let value = |expr| Operand { expr, is_borrowed: false };
+    let borrowed = |expr| Operand { expr, is_borrowed: true };
     match expr {
         Expr::Array(it) => it.elems.iter_mut().map(value).collect(),
         Expr::Tuple(it) => it.elems.iter_mut().map(value).collect(),
-        Expr::Call(it) => [place(&mut *it.func)].into_iter().chain(it.args.iter_mut().map(value)).collect(),
+        Expr::Call(it) => {
+            [borrowed(&mut *it.func)].into_iter().chain(it.args.iter_mut().map(value)).collect()
+        }
         Expr::MethodCall(it) => {
-            [place(&mut *it.receiver)].into_iter().chain(it.args.iter_mut().map(value)).collect()
+            [borrowed(&mut *it.receiver)].into_iter().chain(it.args.iter_mut().map(value)).collect()
         }
         Expr::Struct(it) => it
             .fields
@@ -155,7 +157,7 @@ fn operands(expr: &mut Expr) -> Vec<Operand<'_>> {
             it.start.as_deref_mut().into_iter().chain(it.end.as_deref_mut()).map(value).collect()
         }
         Expr::Return(it) => it.expr.as_deref_mut().into_iter().map(value).collect(),
-        Expr::Index(it) => vec![place(&mut it.expr), value(&mut it.index)],
+        Expr::Index(it) => vec![borrowed(&mut it.expr), value(&mut it.index)],
         Expr::Assign(it) => vec![value(&mut it.right)],
         Expr::Binary(ExprBinary { left, op, right, .. }) => (!is_assignment(*op))
             .then_some(&mut **left)

@@ -57,4 +57,29 @@ async fn under_cfg(co: SavedCo) {
     co.next_frame().await;
 }
 
+#[saved]
+async fn condition_with_effects(co: SavedCo) {
+    co.until(later_than(co.elapsed())).await;
+}
+
+#[saved]
+async fn inner_item(co: SavedCo) {
+    loop {
+        const PAUSE: f32 = 1.0;
+        co.seconds(PAUSE).await;
+    }
+}
+
+#[saved]
+async fn shadowing_ref_mut(co: SavedCo, mut ammo: Option<u32>) {
+    if let Some(ref mut ammo) = ammo {
+        co.next_frame().await;
+    }
+}
+
+#[saved]
+async fn else_that_goes_on(co: SavedCo) {
+    let Some(_) = Some(1) else { co.next_frame().await };
+}
+
 fn main() {}

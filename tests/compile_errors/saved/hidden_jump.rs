@@ -14,4 +14,12 @@ async fn jump_in_a_macro(co: SavedCo) {
     }
 }
 
+#[saved]
+async fn past_a_guard(co: SavedCo) {
+    for _ in 0..2 {
+        let _guard = co.on_drop(|_| {});
+        skip!();
+    }
+}
+
 fn main() {}
