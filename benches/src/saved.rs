@@ -73,8 +73,10 @@ fn micros(f: impl FnOnce()) -> f64 {
     began.elapsed().as_secs_f64() * 1e6
 }
 
+type Work = (&'static str, fn() -> Coroutines, fn() -> SavedCoroutines);
+
 pub fn costs() {
-    let works: [(_, fn() -> Coroutines, fn() -> SavedCoroutines); 3] = [
+    let works: [Work; 3] = [
         (
             "A resume in each frame",
             || Coroutines::new(ordinary::walk),

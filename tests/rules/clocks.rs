@@ -253,3 +253,23 @@ fn the_manual_clock_moves_only_with_its_system_and_by_the_time_that_is_set_for_i
     simulate(&mut game, 1);
     assert_said(["0 0.25", "2 fixed", "10 7", "11 2.25s"]);
 }
+
+#[test]
+fn a_clock_that_is_replaced_just_before_it_moves_loses_no_frame() {
+    let mut game = Game::new();
+    game.step(5);
+    game.start(after(0.2, "on time"));
+    let replace = |mut time: ResMut<Time<Virtual>>| *time = Time::default();
+    game.0.add_systems(First, replace.run_if(run_once).before(bevy_time::TimeSystems));
+    game.step(3);
+    assert_said(["7 on time"]);
+}
+
+#[test]
+fn real_seconds_on_the_manual_clock_know_nothing_of_the_wall() {
+    let mut game = Game::with(|app| _ = app.insert_resource(TimeUpdateStrategy::Automatic));
+    let handle = game.start(Coroutine::new(|co: Co| co.real_seconds(0.25)).clock(Clock::Manual));
+    game.resource_mut::<Time>().advance_by(Duration::from_millis(250));
+    bevy_yield::run_manual_coroutines(&mut game);
+    assert_eq!(handle.status(), CoroutineStatus::Finished);
+}

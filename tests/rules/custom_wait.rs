@@ -154,7 +154,7 @@ fn a_deadline_can_be_a_reading_of_the_clock_even_beyond_64_bits() {
         race((wait, co.frames(4))).await;
         say("over only once");
     });
-    handle.set_speed(1e10 * 1.5);
+    handle.set_speed(1.7e10);
     game.step(9);
     game.set_frame_time(Duration::from_millis(250));
     game.step(1);

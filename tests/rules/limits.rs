@@ -186,3 +186,55 @@ fn all_the_nesting_that_the_limits_allow_fits_a_1_mb_stack() {
     };
     std::thread::Builder::new().stack_size(1 << 20).spawn(scene).unwrap().join().unwrap();
 }
+
+#[test]
+fn a_start_begins_at_once_again_after_clean_ups_that_started_each_other_without_end() {
+    fn phoenix(world: &mut World) {
+        let body = |co: Co| {
+            say("risen");
+            co.on_end(phoenix);
+            co.frames(9)
+        };
+        let mut entity = world.spawn_empty();
+        entity.start_coroutine(body).stop();
+    }
+    let mut game = Game::new();
+    phoenix(&mut game);
+    game.step(1);
+    assert_one(logged(), &["nested starts"]);
+    assert!((64..=66).contains(&said().len()));
+    game.start(async |_: Co| say("at once"));
+    assert_said(["1 at once"]);
+}
+
+#[test]
+fn starts_that_nest_too_deep_hold_up_no_later_start_in_their_pass() {
+    fn chain(co: Co) -> core::future::Ready<()> {
+        co.start(chain);
+        core::future::ready(())
+    }
+    let mut game = Game::new();
+    game.start(async |co: Co| {
+        co.next_frame().await;
+        co.start(chain);
+        co.start(async |_: Co| say("started"));
+        say("starter");
+    });
+    game.step(1);
+    assert_one(logged(), &["nested starts"]);
+    assert_said(["1 started", "1 starter"]);
+}
+
+#[test]
+fn a_wait_that_the_limit_puts_off_still_lasts_its_time() {
+    let mut game = Game::new();
+    game.start(async |co: Co| {
+        for _ in 0..100_000 {
+            co.frames(0).await;
+        }
+        say_after(co, 0.3, "up").await;
+    });
+    game.step(5);
+    assert_one(logged(), &["100,000"]);
+    assert_said(["4 up"]);
+}

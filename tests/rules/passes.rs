@@ -127,3 +127,53 @@ fn a_late_motion_overrides_an_animation_before_transforms_are_propagated() {
         assert_eq!(game.get::<GlobalTransform>(entity).unwrap().translation().x, expected);
     }
 }
+
+/// A coroutine does something to the next, which is due in the same round, and a third is due too.
+fn round_with(meddle: fn(Co, &CoroutineHandle)) {
+    let mut game = Game::new();
+    let victim = std::sync::Arc::new(std::sync::OnceLock::new());
+    let target = victim.clone();
+    game.start(async move |co: Co| {
+        co.seconds(0.1).await;
+        meddle(co, target.get().unwrap());
+        co.frames(9).await;
+    });
+    victim.get_or_init(|| {
+        game.start(async |co: Co| {
+            co.on_end(|_| say("second ends"));
+            co.seconds(0.1).await;
+        })
+    });
+    game.start(after(0.1, "third"));
+    game.step(1);
+}
+
+#[test]
+fn one_that_is_due_keeps_its_turn_at_a_new_speed_and_cleans_up_at_once_if_it_is_stopped() {
+    round_with(|_, second| second.set_speed(0.5));
+    assert_said(["1 second ends", "1 third"]);
+    round_with(|_, second| second.stop());
+    assert_said(["1 second ends", "1 third"]);
+}
+
+#[test]
+fn one_that_is_due_keeps_its_frame_through_the_briefest_pause() {
+    round_with(|co, second| {
+        second.pause();
+        co.start(async |_: Co| {});
+        second.resume();
+    });
+    assert_said(["1 third", "1 second ends"]);
+}
+
+#[test]
+fn an_arm_that_a_later_one_wakes_resumes_in_the_same_pass() {
+    let mut game = Game::with(|app| _ = app.add_systems(PostUpdate, |_: &mut World| say("after the pass")));
+    game.start(async |co: Co| {
+        let listen = async { say(co.event::<Ping>().await.0) };
+        join((co.frames(9), listen, async { (co.next_frame().await, co.trigger(Ping(7))) })).await;
+    });
+    said();
+    game.step(1);
+    assert_said(["1 7", "1 after the pass"]);
+}

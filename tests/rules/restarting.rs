@@ -118,3 +118,13 @@ fn traces_show_a_request_at_once() {
     game.coroutines(entity).stop_all();
     assert!(game.coroutine_traces().iter().all(|trace| trace.status == CoroutineStatus::Stopped));
 }
+
+#[test]
+fn a_refused_start_with_no_owner_leaves_no_entity() {
+    let mut game = Game::new();
+    let start = |game: &mut Game| {
+        game.start(after(1.0, "").unless_running());
+        game.query::<&Coroutines>().iter(game).count()
+    };
+    assert_eq!([start(&mut game), start(&mut game)], [1, 1]);
+}

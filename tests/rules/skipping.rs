@@ -193,3 +193,19 @@ fn members_keep_their_speeds_in_a_skip_and_one_of_zero_counts_as_normal() {
     game.step(1);
     assert_said(["1 at 1", "1 at 2", "1 at 3", "1 at 4"]);
 }
+
+#[test]
+fn a_change_of_speed_in_a_skip_moves_the_deadline() {
+    let mut game = Game::new();
+    let fade = async |co: Co| co.tween(2.0, |_: &mut Value, _| {}).await.map(|()| say("slowed"));
+    let (_, slowed) = game.start_owned(Coroutine::new(fade).group("scene"));
+    let slow = async move |co: Co| {
+        co.seconds(1.0).await;
+        slowed.set_speed(0.25);
+        say_after(co, 2.0, "at 3").await;
+    };
+    game.start(Coroutine::new(slow).group("scene"));
+    game.coroutine_group("scene").skip();
+    game.step(1);
+    assert_said(["1 at 3", "1 slowed"]);
+}

@@ -171,7 +171,7 @@ fn a_join_keeps_what_its_arms_have_given() {
         .await;
         say(format!(
             "{number} {} {won:?} {late_one:?} {early_one:?}",
-            refused.unwrap_err().to_string().trim()
+            refused.unwrap_err().to_string().lines().next().unwrap()
         ));
         say(try_join((
             co.tween(0.2, |_: &mut Value, k| say(k)),

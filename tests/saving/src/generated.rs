@@ -24,7 +24,12 @@ struct Hit(i64);
 thread_local!(static SAID: RefCell<Vec<String>> = RefCell::default());
 
 fn say(what: impl Debug) {
-    SAID.with_borrow_mut(|said| said.push(format!("{what:?}")));
+    // Without the backtraces that errors may have.
+    let text = format!("{what:?}")
+        .lines()
+        .filter(|line| !line.starts_with(' ') && !line.starts_with("note:"))
+        .collect();
+    SAID.with_borrow_mut(|said| said.push(text));
 }
 
 fn loud(label: u32, value: i64) -> i64 {
