@@ -67,6 +67,8 @@ mod wait;
 pub use diagnostics::CoroutineDiagnosticsPlugin;
 #[cfg(feature = "animate")]
 pub use motion::{Animation, Linear, Offset, Playback, Playing};
+#[cfg(feature = "scene")]
+pub use owner::{start_coroutine, start_coroutine_with};
 #[cfg(feature = "save")]
 #[doc(hidden)]
 pub use saved::generated as __saved;

@@ -8,11 +8,17 @@ mod guards;
 mod lifecycle;
 mod namesakes;
 mod observer;
+#[cfg(feature = "scene")]
+mod scene;
 #[cfg(feature = "state")]
 mod states;
 
 #[cfg(feature = "save")]
 pub(crate) use lifecycle::begin_on;
+#[cfg(feature = "scene")]
+pub(crate) use scene::{WasReady, follow_scenes};
+#[cfg(feature = "scene")]
+pub use scene::{start_coroutine, start_coroutine_with};
 #[cfg(feature = "state")]
 pub(crate) use states::follow_states;
 pub use {

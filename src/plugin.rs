@@ -134,7 +134,7 @@ impl Plugin for CoroutinePlugin {
             crate::saved::mark_changed.after(CoroutineSystems::Main).ambiguous_with_all(),
         );
         #[cfg(feature = "scene")]
-        wait::mark_ready_scenes(app.world_mut());
+        owner::follow_scenes(app.world_mut());
         #[cfg(feature = "redraw")]
         app.add_systems(StopOnExit, keep_frames_coming.after(stop_on_exit));
     }

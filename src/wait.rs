@@ -29,8 +29,6 @@ mod watch;
 pub use asset::LoadProgress;
 #[cfg(feature = "clip")]
 pub use clip::ClipEnd;
-#[cfg(feature = "scene")]
-pub(crate) use scene::mark_ready_scenes;
 pub(crate) use {
     background::has_background_work, condition::until_gives, pump::run_pumps, sleep::Timer,
     system_test::SystemTest,

@@ -9,8 +9,10 @@ use bevy_reflect::Reflect;
 #[reflect(Resource)]
 #[non_exhaustive]
 pub struct CoroutineInspector {
-    /// Whether `traces` is refreshed at the end of each frame.
+    /// Whether the other fields are refreshed at the end of each frame.
     pub enabled: bool,
+    /// The traces as they are printed, which needs no unfolding to be read.
+    pub text: String,
     /// The traces as of the last refresh.
     pub traces: CoroutineTraces,
 }
@@ -18,6 +20,7 @@ pub struct CoroutineInspector {
 pub(crate) fn refresh_inspector(world: &mut World) {
     let inspector = world.get_resource::<CoroutineInspector>();
     if inspector.is_some_and(|inspector| inspector.enabled) {
-        world.resource_mut::<CoroutineInspector>().traces = world.coroutine_traces();
+        let traces = world.coroutine_traces();
+        *world.resource_mut() = CoroutineInspector { enabled: true, text: traces.to_string(), traces };
     }
 }

@@ -1,23 +1,12 @@
 //! Waiting for a spawned scene.
 
 use super::look::each_frame_until;
-use crate::{co::CoEntity, error::CoroutineError, owner::keep_observer};
+use crate::{co::CoEntity, error::CoroutineError, owner::WasReady};
 use bevy_asset::{AsAssetId, AssetServer, LoadState, RecursiveDependencyLoadState, UntypedAssetId};
 use bevy_ecs::prelude::*;
-use bevy_scene::{Ready, ScenePatchInstance};
+use bevy_scene::ScenePatchInstance;
 use bevy_world_serialization::{DynamicWorldRoot, WorldAssetRoot, WorldInstance, WorldInstanceSpawner};
 use core::panic::Location;
-
-/// Bevy only tells of a `bsn!` scene as it becomes ready, which may be before anyone waits.
-#[derive(Component)]
-#[component(storage = "SparseSet")]
-struct WasReady;
-
-pub(crate) fn mark_ready_scenes(world: &mut World) {
-    let mark =
-        |ready: On<Ready>, mut commands: Commands| _ = commands.entity(ready.entity).try_insert(WasReady);
-    keep_observer(world, move || Observer::new(mark));
-}
 
 impl CoEntity {
     /// Waits until the scene on this entity has been spawned, with all its descendants: a
