@@ -13,35 +13,14 @@ use game::{
     director::{Announce, INTRO, new_game},
     effects::{Aura, Hurt, Kind},
     enemies::{Enemy, Health},
-    towers::Build,
+    player::{PLAN, player},
 };
-
-const PLAN: [(usize, Kind); 9] = [
-    (3, Kind::Arrow),
-    (2, Kind::Poison),
-    (1, Kind::Frost),
-    (4, Kind::Arrow),
-    (0, Kind::Stun),
-    (6, Kind::Arrow),
-    (7, Kind::Poison),
-    (8, Kind::Arrow),
-    (5, Kind::Frost),
-];
 
 /// What happened, each with the time of its fixed step.
 #[derive(Resource, Default, PartialEq, Debug)]
 struct Story {
     announcements: Vec<(Duration, String)>,
     hurts: Vec<(Duration, f32)>,
-}
-
-/// Builds each tower as soon as there is gold for it.
-async fn player(co: Co, plan: &[(usize, Kind)]) -> Result {
-    for &(pad, kind) in plan {
-        co.on_resource::<Score>().until(move |score: &Score| score.gold >= kind.cost()).await?;
-        co.trigger(Build { pad, kind });
-    }
-    Ok(())
 }
 
 fn begin(fps: u32, plan: &'static [(usize, Kind)]) -> App {
@@ -59,7 +38,7 @@ fn begin(fps: u32, plan: &'static [(usize, Kind)]) -> App {
             },
         );
     app.world_mut().start_coroutine(new_game());
-    app.world_mut().start_coroutine(Coroutine::new(move |co: Co| player(co, plan)).clock(Clock::Fixed));
+    app.world_mut().start_coroutine(player(plan));
     app
 }
 

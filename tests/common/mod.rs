@@ -12,6 +12,13 @@ pub use {
     core::{future::pending, time::Duration},
 };
 
+/// `#[test]` also runs on the web. `#[native_test]` does not: it needs threads, files or a panic that unwinds.
+pub use core::prelude::v1::test as native_test;
+#[cfg(not(target_family = "wasm"))]
+pub use core::prelude::v1::test;
+#[cfg(target_family = "wasm")]
+pub use wasm_bindgen_test::wasm_bindgen_test as test;
+
 use core::{
     cell::{Cell, RefCell},
     fmt::Display,
@@ -139,6 +146,10 @@ pub fn bare_app() -> App {
     _ = log::set_logger(&Logger);
     log::set_max_level(log::LevelFilter::Warn);
     FRAME.set(0);
+    if cfg!(target_family = "wasm") {
+        // All tests share one thread there.
+        _ = (said(), raw_errors(), logged());
+    }
     let mut app = App::new();
     app.set_error_handler(|error, _| ERRORS.with_borrow_mut(|errors| errors.push(error)));
     app

@@ -1,4 +1,4 @@
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_color::{Color, palettes::basic};
 use bevy_curve::prelude::*;
 use bevy_yield::Animation;

@@ -69,7 +69,7 @@ fn value(co: Co, handle: &Handle<Number>) -> Result<u32> {
     })
 }
 
-#[test]
+#[native_test]
 fn an_asset_is_there_with_its_dependencies_when_the_wait_ends() {
     run("good", |co, _| async move {
         let link = co.load("link.number").await?;
@@ -82,7 +82,7 @@ fn an_asset_is_there_with_its_dependencies_when_the_wait_ends() {
     });
 }
 
-#[test]
+#[native_test]
 fn what_cannot_be_loaded_gives_an_error() {
     #[derive(Asset, TypePath)]
     struct Unregistered;
@@ -108,7 +108,7 @@ fn what_cannot_be_loaded_gives_an_error() {
     });
 }
 
-#[test]
+#[native_test]
 fn a_second_try_sees_the_repaired_file() {
     run("retry", |co, folder| async move {
         let kept = co.run(|server: Res<AssetServer>| server.load::<Number>("broken.number"))?;
@@ -119,7 +119,7 @@ fn a_second_try_sees_the_repaired_file() {
     });
 }
 
-#[test]
+#[native_test]
 fn progress_counts_the_loaded_and_the_failed() {
     run("progress", |co, _| async move {
         let paths = ["good.number", "link.number", "broken.number", "no.number"];
@@ -134,13 +134,13 @@ fn progress_counts_the_loaded_and_the_failed() {
     });
 }
 
-#[test]
+#[native_test]
 fn a_missing_asset_plugin_is_named() {
     Game::new().start(|co: Co| async move { say(cause(co.load::<Number>("good.number").await)) });
     assert_one(said(), &["AssetServer", "add the plugin"]);
 }
 
-#[test]
+#[native_test]
 fn what_was_made_in_code_counts_as_loaded_also_as_a_dependency() {
     run("made", |co, _| async move {
         let made = co.resource(|all: &mut Assets<Number>| all.add(Number { value: 3, next: None }))?;
@@ -152,7 +152,7 @@ fn what_was_made_in_code_counts_as_loaded_also_as_a_dependency() {
     });
 }
 
-#[test]
+#[native_test]
 fn a_wrong_label_spoils_nothing_and_a_removed_asset_is_an_error() {
     run("removed", |co, _| async move {
         let good = co.load::<Number>("good.number").await?;

@@ -1,6 +1,6 @@
 //! A coroutine that is alone on its entity and has no handle behaves like any other.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_ecs::entity_disabling::Disabled;
 use core::mem;
 

@@ -1,6 +1,6 @@
 //! Children that are part of their parent, and skips that span several coroutines.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 #[test]
 fn a_branch_stops_before_its_parents_clean_ups_however_that_ends() {

@@ -1,6 +1,6 @@
 //! Rule 16.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 #[expect(clippy::manual_async_fn, reason = "a recursive `async fn` cannot infer that it is `Send`")]
 fn nest(co: Co, names: &'static [&'static str]) -> impl Future<Output = ()> + Send {
@@ -22,7 +22,7 @@ fn stopping_four_nested_bodies_drops_each_once_innermost_first() {
     assert_said(["1 drop d", "1 drop c", "1 drop b", "1 drop a"]);
 }
 
-#[test]
+#[native_test]
 fn clean_ups_run_newest_first_however_it_ends() {
     for ending in ["return", "error", "panic", "stop", "despawn", "exit"] {
         let mut game = Game::new();
@@ -80,7 +80,7 @@ fn after_a_despawn_the_entity_is_already_gone() {
     assert_said(["0 false"]);
 }
 
-#[test]
+#[native_test]
 fn a_panic_in_a_clean_up_or_destructor_is_reported_and_the_others_run() {
     struct Bomb;
     impl Drop for Bomb {
@@ -168,7 +168,7 @@ fn dropping_or_clearing_the_world_discards_clean_ups() {
     }
 }
 
-#[test]
+#[native_test]
 fn a_chain_of_100_000_clean_ups_fits_a_2_mb_stack() {
     let chain = || {
         let mut game = Game::new();
@@ -186,7 +186,7 @@ fn a_chain_of_100_000_clean_ups_fits_a_2_mb_stack() {
     std::thread::Builder::new().stack_size(2 << 20).spawn(chain).unwrap().join().unwrap();
 }
 
-#[test]
+#[native_test]
 fn a_panic_in_one_branch_drops_the_others_once_and_runs_none_of_them() {
     let mut game = Game::new();
     game.start(|co: Co| async move {
@@ -231,7 +231,7 @@ fn a_child_tied_to_a_scope_cleans_up_in_its_turn_however_the_parent_ends() {
     }
 }
 
-#[test]
+#[native_test]
 fn a_long_chain_of_scoped_children_ends_without_recursing() {
     let chain = || {
         let mut game = Game::new();

@@ -1,6 +1,6 @@
 //! Waits on clips that Bevy's own animation plugin plays.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_animation::{AnimationEvent, prelude::*};
 use bevy_asset::prelude::*;
 

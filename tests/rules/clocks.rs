@@ -1,6 +1,6 @@
-//! Rule 7, and speed from rule 17.
+//! Rule 7, and speed from rule 26.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 fn fixed_step(co: Co) -> u128 {
     co.world(|world| {
@@ -182,11 +182,11 @@ fn waits_take_their_normal_time_after_any_speed() {
     }
 }
 
-#[test]
+#[native_test]
 fn real_seconds_do_not_count_the_part_of_the_frame_before_the_call() {
     // Instants arrive as the renderer sends them. The frame of the call began a minute ago.
     let (sender, receiver) = bevy_time::create_time_channels();
-    let now = std::time::Instant::now();
+    let now = bevy_platform::time::Instant::now();
     let began = now - Duration::from_secs(60);
     sender.0.send(began).unwrap();
     let mut game =

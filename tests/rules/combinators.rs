@@ -1,6 +1,6 @@
 //! Rule 13.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 async fn give<T>(co: Co, frames: u32, value: T) -> T {
     co.frames(frames).await;

@@ -1,6 +1,6 @@
 //! Rule 9, and `changed`.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_ecs::change_detection::CHECK_TICK_THRESHOLD;
 
 fn noisy_flag(world: &mut World) -> bool {

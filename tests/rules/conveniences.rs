@@ -1,6 +1,6 @@
 //! Small things that a game or its tests would otherwise write themselves.
 
-use crate::common::*;
+use crate::common::{test, *};
 use std::collections::HashSet;
 
 #[test]
@@ -114,7 +114,7 @@ fn step_until_counts_the_frames() {
     assert_eq!([game.0.step_until(flag_is_set, 4), game.0.step_until(flag_is_set, 0)], [4, 0]);
 }
 
-#[test]
+#[native_test]
 #[should_panic = "waits for frames"]
 fn step_until_gives_up_with_the_traces() {
     let mut game = Game::new();
@@ -122,7 +122,7 @@ fn step_until_gives_up_with_the_traces() {
     game.0.step_until(flag_is_set, 3);
 }
 
-#[test]
+#[native_test]
 #[should_panic = "has no `rules::common::Value`"]
 fn a_test_can_fail_with_its_coroutine() {
     let mut game = Game::new();

@@ -1,6 +1,6 @@
 //! Steps behave the same when there are enough of them to be run by a scan of their query.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_ecs::entity_disabling::Disabled;
 
 const CROWD: usize = 1500;
@@ -165,7 +165,7 @@ fn a_step_outlives_retain() {
     alone_and_in_a_crowd(body, retain, ["8 1"]);
 }
 
-#[test]
+#[native_test]
 fn what_a_steps_closure_holds_is_dropped_in_its_turn_and_may_panic() {
     struct Bomb;
     impl Drop for Bomb {

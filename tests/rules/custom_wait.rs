@@ -1,6 +1,6 @@
 //! Waits that a user writes on the `Wait` trait.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_yield::{Remaining, Until, Wait, WaitContext, WaitWaker};
 
 /// Counts down aloud, one number each fifth of a second.

@@ -1,6 +1,6 @@
 //! Unity's enumerator model, and running without a game.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 #[test]
 fn a_generator_runs_only_as_far_as_it_is_asked() {
@@ -27,7 +27,7 @@ fn a_generator_loses_no_value_under_a_join() {
     assert!(numbers.eq([1, 2]));
 }
 
-#[test]
+#[native_test]
 #[should_panic = "awaited something other than `give`"]
 fn a_generator_that_awaits_anything_else_says_so() {
     Generator::new(async |_: Yielder<()>| pending().await).next();

@@ -1,6 +1,6 @@
 //! Rules 19 and 23.
 
-use crate::common::*;
+use crate::common::{test, *};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 async fn aim(co: Co, panics: bool) -> Result {
@@ -21,7 +21,7 @@ async fn guard(co: Co, panics: bool) -> Result {
     .map(|_| ())
 }
 
-#[test]
+#[native_test]
 fn a_failure_ends_one_coroutine_and_is_reported_once_with_its_name_entity_and_stack() {
     for (panics, tail) in [
         (false, "(yield stack: guard, just back from attack > aim): no target"),
@@ -38,7 +38,7 @@ fn a_failure_ends_one_coroutine_and_is_reported_once_with_its_name_entity_and_st
     }
 }
 
-#[test]
+#[native_test]
 fn a_fault_before_the_first_await_is_reported_once_in_that_frame() {
     let mut game = Game::new();
     game.once(Update, |mut commands: Commands| {
@@ -62,7 +62,7 @@ fn panic_severity_is_lowered_and_the_error_keeps_its_type() {
     assert!(errors.iter().all(BevyError::is::<core::fmt::Error>));
 }
 
-#[test]
+#[native_test]
 fn by_default_the_game_goes_on() {
     let mut runner = CoroutineRunner::new();
     let handles = [true, false].map(|panics| runner.start(move |co: Co| aim(co, panics)));
@@ -70,7 +70,7 @@ fn by_default_the_game_goes_on() {
     assert_eq!(handles.map(|handle| handle.status()), [CoroutineStatus::Failed; 2]);
 }
 
-#[test]
+#[native_test]
 fn a_handler_that_panics_leaves_the_scheduler_in_order() {
     let mut game = Game::new();
     game.insert_resource(bevy_ecs::error::FallbackErrorHandler(|_, _| blow_up()));
@@ -81,7 +81,7 @@ fn a_handler_that_panics_leaves_the_scheduler_in_order() {
     assert_eq!(other.status(), CoroutineStatus::Finished);
 }
 
-#[test]
+#[native_test]
 fn a_co_outside_any_coroutine_says_so() {
     let co = Game::new().start(|co: Co| async move { Ok(co) }).take().unwrap();
     assert_eq!(cause(co.get::<Value>()), CoroutineError::OutsideCoroutine);
@@ -97,7 +97,7 @@ fn a_co_outside_any_coroutine_says_so() {
     }
 }
 
-#[test]
+#[native_test]
 fn world_access_inside_a_world_closure_says_so() {
     let uses: [fn(Co) -> Result; 5] = [
         |co| co.with(|_: &mut Value| {}),
@@ -169,7 +169,7 @@ fn a_body_that_has_failed_and_returns_anyway_gives_no_value() {
     assert_eq!((handle.status(), handle.take(), errors().len()), (CoroutineStatus::Failed, None, 1));
 }
 
-#[test]
+#[native_test]
 fn a_message_whose_clone_panics_strands_no_listener() {
     #[derive(Message)]
     struct Fragile(bool);
@@ -204,7 +204,7 @@ fn a_pass_that_a_coroutine_runs_by_hand_does_nothing() {
     assert_said(["2 end"]);
 }
 
-#[test]
+#[native_test]
 fn the_report_of_a_deep_stack_leaves_out_its_middle() {
     #[expect(clippy::manual_async_fn, reason = "a recursive `async fn` cannot infer its own `Send`")]
     fn dive(co: Co, depth: u32) -> impl Future<Output = ()> + Send {

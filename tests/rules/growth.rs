@@ -1,6 +1,6 @@
 //! Work that must grow no faster than its load, counted in polls.
 
-use crate::common::*;
+use crate::common::{test, *};
 use core::{
     future::poll_fn,
     sync::atomic::{AtomicU32, Ordering::Relaxed},

@@ -1,6 +1,6 @@
 //! Rule 12.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 async fn answer(co: Co) -> Result<u32> {
     co.frames(2).await;

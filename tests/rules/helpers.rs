@@ -1,6 +1,6 @@
 //! A body that runs for another entity, and despawns it.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 async fn exit_stage(co: Co) -> Result {
     let _variable = Variable("helper");

@@ -1,6 +1,6 @@
 //! Coroutines that come and go with a component, a pool or their namesakes.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_ecs::entity_disabling::Disabled;
 
 #[derive(Component, Clone, Default)]

@@ -1,6 +1,9 @@
 //! Rule 20.
 
-use crate::{common::*, nesting::descend};
+use crate::{
+    common::{test, *},
+    nesting::descend,
+};
 use core::{future::poll_fn, task::Poll};
 
 fn bump(co: Co) {
@@ -160,7 +163,7 @@ fn many_clean_ups_that_each_start_one_coroutine_hit_no_limit() {
     assert_said(["0 begun"; 200]);
 }
 
-#[test]
+#[native_test]
 fn all_the_nesting_that_the_limits_allow_fits_a_1_mb_stack() {
     fn link(left: u32) -> Coroutine {
         Coroutine::new(move |co: Co| {

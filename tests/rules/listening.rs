@@ -1,6 +1,6 @@
 //! Rule 14.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 #[derive(EntityEvent, Clone)]
 struct Hit {

@@ -1,6 +1,6 @@
 //! Rule 25.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 fn say_k(_: &mut Value, k: f32) {
     say(format!("{k:.3}"));
@@ -147,7 +147,7 @@ fn a_stop_ends_the_steps_and_drops_the_closure() {
     assert_said(["1 closure", "2 drop closure"]);
 }
 
-#[test]
+#[native_test]
 fn a_panic_in_a_step_fails_only_its_coroutine() {
     let mut game = Game::new();
     let tween = |bad: bool| {
@@ -185,7 +185,7 @@ fn a_losing_steps_closure_is_dropped_before_the_code_after_the_race() {
     assert_said(["1 guard", "1 after"]);
 }
 
-#[test]
+#[native_test]
 fn a_query_that_conflicts_with_itself_fails_only_its_coroutine() {
     let mut game = Game::new();
     let (_, handle) = game.start_owned(|co: Co| co.each_frame_for::<(&mut Value, &Value)>(1.0, |_, _| {}));

@@ -2,7 +2,7 @@
 
 #![expect(clippy::manual_async_fn, reason = "a recursive `async fn` cannot infer that it is `Send`")]
 
-use crate::common::*;
+use crate::common::{test, *};
 use core::{future::poll_fn, pin::pin};
 
 pub fn descend(co: Co, depth: u32, frames: u32) -> impl Future<Output = u32> + Send {
@@ -38,7 +38,7 @@ fn nesting_costs_no_frame_on_the_way_in_or_out() {
     assert_said(["0 in", "3 out", "3 in", "6 out"]);
 }
 
-#[test]
+#[native_test]
 fn the_deepest_recursion_fits_a_small_native_stack() {
     let deep = || {
         let mut game = Game::new();

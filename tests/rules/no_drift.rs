@@ -1,6 +1,6 @@
 //! Chains of timed waits that take the sum of their parts.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 fn start(game: &mut Game, body: impl bevy_yield::IntoCoroutine<Value = ()>) {
     game.start_owned(body.into_coroutine().no_drift());

@@ -1,6 +1,6 @@
 //! Rule 22, and waits that users write themselves.
 
-use crate::common::*;
+use crate::common::{test, *};
 use core::{
     future::poll_fn,
     pin::{Pin, pin},

@@ -1,6 +1,6 @@
 //! Which pass serves a wake.
 
-use crate::common::*;
+use crate::common::{test, *};
 use futures_channel::oneshot;
 
 /// `Time` is the fixed one during a fixed step.

@@ -1,6 +1,6 @@
 //! Rule 17.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_ecs::entity_disabling::Disabled;
 use bevy_yield::Hold;
 

@@ -1,6 +1,6 @@
 //! Speeds, holds and scales, and how they combine.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 async fn frost(co: Co, seconds: f64) {
     let _slow = co.me().scale_time(0.5);

@@ -1,6 +1,6 @@
 //! What has been stopped cleans up before whatever comes next on its entity.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_ecs::entity_disabling::Disabled;
 
 /// Triples the value for half a second.

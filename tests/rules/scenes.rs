@@ -1,9 +1,10 @@
 //! Scenes that Bevy's own plugins spawn.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_asset::prelude::*;
 use bevy_scene::{ScenePlugin, prelude::*};
 use bevy_world_serialization::*;
+use bevy_yield::{start_coroutine, start_coroutine_with};
 
 fn game() -> Game {
     Game::with(|app| {
@@ -19,6 +20,49 @@ fn game() -> Game {
 async fn count_children(co: Co) -> Result {
     co.me().scene_ready().await?;
     co.read(|children: &Children| say(children.len()))
+}
+
+fn tell(what: &'static str) -> impl Scene {
+    start_coroutine(async move |co: Co| {
+        let children = co.read(|it: &Children| it.len()).unwrap_or(0);
+        say(format!("{what} {} {children}", co.get::<Value>()?.0));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_scenes_coroutines_start_once_in_written_order_and_see_all_of_it() {
+    let mut game = game();
+    let base = bsn! { @tell("a") @tell("b") Value(1.0) Children [ Value(2.0) @tell("child") ] };
+    let root = game.spawn_scene(bsn! { @{base} @tell("c") Value(3.0) }).unwrap().id();
+    game.flush();
+    assert_said(["0 child 2 0", "0 a 3 1", "0 b 3 1", "0 c 3 1"]);
+
+    game.entity_mut(root).apply_scene(bsn! { @tell("d") }).unwrap();
+    game.step(2);
+    assert_said(["1 d 3 1"]);
+}
+
+#[test]
+fn each_instance_of_a_scene_asset_gets_a_coroutine_with_its_options() {
+    let mut game = game();
+    let scene = start_coroutine_with(|| after(0.2, "end").group("props"));
+    let asset = game.resource::<AssetServer>().clone();
+    let asset = asset.add(bevy_scene::ScenePatch::load(&asset, scene));
+    let [_, doomed, _] = [(); 3].map(|()| game.spawn(bevy_scene::ScenePatchInstance(asset.clone())).id());
+    game.step(1);
+    game.despawn(doomed);
+    game.coroutine_group("props").set_speed(0.5);
+    game.step(5);
+    assert_said(["5 end", "5 end"]);
+}
+
+#[test]
+fn a_scene_with_a_coroutine_and_no_plugin_says_so() {
+    let mut app = bare_app();
+    app.add_plugins((TaskPoolPlugin::default(), AssetPlugin::default(), ScenePlugin));
+    let error = app.world_mut().spawn_scene(tell("never")).err().unwrap().to_string();
+    assert!(error.contains("CoroutinePlugin"), "{error}");
 }
 
 fn world_of(entities: usize) -> WorldAsset {
@@ -51,7 +95,7 @@ fn a_world_asset_is_ready_once_it_has_come_and_again_once_it_is_replaced() {
     assert_said(["5 2", "8 3"]);
 }
 
-#[test]
+#[native_test]
 fn a_scene_that_cannot_load_gives_an_error() {
     let mut game = game();
     let missing = WorldAssetRoot(game.load_asset("missing.glb#Scene0"));

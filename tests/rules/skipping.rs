@@ -1,6 +1,6 @@
 //! Rule 18.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 #[test]
 fn effects_keep_their_order_and_see_tweens_where_they_would_be() {

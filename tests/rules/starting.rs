@@ -1,6 +1,6 @@
 //! Rules 1 to 4.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 async fn greet(co: Co) {
     say("begin");

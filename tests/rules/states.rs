@@ -1,4 +1,4 @@
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_state::{app::StatesPlugin, prelude::*};
 
 #[derive(States, Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 //! Rule 15.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 async fn chatter(co: Co) {
     co.on_end(|_| say("clean-up"));

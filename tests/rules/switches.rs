@@ -1,6 +1,6 @@
 //! Bevy's own ways to turn things off, and to build an app.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_app::{MainScheduleOrder, MainSchedulePlugin, SubApp};
 use bevy_ecs::{entity_disabling::Disabled, schedule::ScheduleLabel};
 use bevy_yield::{RunFixedCoroutines, RunLastCoroutines};
@@ -65,7 +65,7 @@ fn waits_outlive_a_sweep_of_all_observers() {
     assert_said(["1 3", "1 true"]);
 }
 
-#[test]
+#[native_test]
 #[should_panic = "`CoroutinePlugin` needs Bevy's main schedule"]
 fn a_sub_app_with_no_main_schedule_is_told_so() {
     SubApp::new().add_plugins(CoroutinePlugin::default());
@@ -114,7 +114,7 @@ fn the_next_due_time_follows_waits_speeds_and_pauses() {
     assert_eq!(due(&game), Some(0.0));
 }
 
-#[test]
+#[native_test]
 fn background_work_needs_frames_until_it_is_over() {
     let mut game = Game::new();
     let (sender, receiver) = std::sync::mpsc::channel::<()>();

@@ -21,7 +21,7 @@ fn step_until(game: &mut Game, is_done: impl Fn() -> bool) {
     panic!("still waiting:\n{}", game.coroutine_traces());
 }
 
-#[test]
+#[native_test]
 fn background_work_runs_beside_the_frames() {
     let mut game = Game::new();
     let (open, gate) = std::sync::mpsc::channel();
@@ -33,7 +33,7 @@ fn background_work_runs_beside_the_frames() {
     assert_eq!(handle.take(), Some(7));
 }
 
-#[test]
+#[native_test]
 fn a_panic_in_the_background_fails_only_its_coroutine() {
     let mut game = Game::new();
     let failing = game.start(|co: Co| co.background::<()>(|| blow_up()));
@@ -43,7 +43,7 @@ fn a_panic_in_the_background_fails_only_its_coroutine() {
     assert_one(errors(), &["boom"]);
 }
 
-#[test]
+#[native_test]
 fn no_signal_is_lost_or_reordered() {
     let mut game = Game::new();
     let handle = game.start(|co: Co| async move {
@@ -62,7 +62,7 @@ fn no_signal_is_lost_or_reordered() {
     assert_eq!(handle.take(), Some([5000; 4]));
 }
 
-#[test]
+#[native_test]
 fn no_wake_is_lost_when_it_races_the_first_poll() {
     let mut game = Game::at_fps(1000);
     let (to_thread, requests) = std::sync::mpsc::channel::<futures_channel::oneshot::Sender<()>>();
@@ -80,7 +80,7 @@ fn no_wake_is_lost_when_it_races_the_first_poll() {
     assert_eq!(handle.status(), CoroutineStatus::Finished);
 }
 
-#[test]
+#[native_test]
 fn handles_signals_and_waiters_race_with_stops_and_despawns() {
     const COUNT: usize = 300;
     for seed in 0..10 {

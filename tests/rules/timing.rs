@@ -1,6 +1,6 @@
 //! Rules 5, 6, 8, 10 and 21.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_ecs::schedule::ScheduleLabel;
 
 async fn one_frame(co: Co) {

@@ -1,6 +1,6 @@
 //! Showing what a coroutine waits for.
 
-use crate::common::*;
+use crate::common::{test, *};
 use bevy_yield::Remaining;
 
 const FIRST_LINE: u32 = line!();
@@ -110,7 +110,7 @@ fn traces_can_be_read_before_the_first_run_and_from_inside() {
     assert_said(["2 0"]);
 }
 
-#[test]
+#[native_test]
 #[should_panic = "coroutine `reload` has not ended after 119 frames\n\ncoroutine `reload` on"]
 fn the_frame_limit_prints_the_trace() {
     let mut app = App::new();

@@ -1,6 +1,6 @@
 //! World access.
 
-use crate::common::*;
+use crate::common::{test, *};
 
 #[test]
 fn components_are_read_written_inserted_and_removed_at_once() {
@@ -61,7 +61,7 @@ fn run_borrows_applies_commands_and_keeps_its_state() {
     assert_said(["0 [(1, 0), (2, 1), (3, 2)]", "0 true", "0 5"]);
 }
 
-#[test]
+#[native_test]
 fn run_works_again_after_a_panic() {
     let mut game = Game::new();
     for panics in [true, false] {

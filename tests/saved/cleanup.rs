@@ -1,6 +1,6 @@
 //! Clean-ups are saved, and a load runs none.
 
-use crate::harness::*;
+use crate::harness::{test, *};
 
 #[saved]
 async fn inner(co: SavedCo, label: String) {

@@ -1,6 +1,6 @@
 //! Pauses, speeds, skips and order are the runtime's own.
 
-use crate::harness::*;
+use crate::harness::{test, *};
 use bevy_ecs::entity_disabling::Disabled;
 
 #[saved]

@@ -2,7 +2,7 @@
 
 use crate::{
     format::{POSTCARD, RON, assert_goes_on, boss},
-    harness::*,
+    harness::{test, *},
 };
 
 #[saved]

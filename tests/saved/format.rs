@@ -1,6 +1,6 @@
 //! Saves of format version 1, which every later release must load. They are never written again.
 
-use crate::harness::*;
+use crate::harness::{test, *};
 
 #[saved]
 async fn strike(co: SavedCo, victim: Entity, power: f32) -> Result<f32> {
@@ -90,7 +90,7 @@ fn one_that_went_through_an_editor_loads_the_same() {
 }
 
 /// The second half runs this test again, with the first half's save in its environment.
-#[test]
+#[native_test]
 fn a_new_process_goes_on_from_a_save() {
     if let Ok(save) = std::env::var("SAVE_TO_LOAD") {
         return assert_goes_on(from_ron(&save));

@@ -1,6 +1,6 @@
 //! Ordinary Rust around the awaits. Generated bodies in `tests/saving` cover the combinations.
 
-use crate::harness::*;
+use crate::harness::{test, *};
 
 #[test]
 fn loops_of_every_kind_keep_their_place() {
@@ -143,7 +143,7 @@ fn a_stack_of_256_bodies_is_saved_and_a_deeper_one_fails() {
     assert_one(errors(), &["coroutine `dive`", "deeper than the 256"]);
 }
 
-#[test]
+#[native_test]
 fn an_error_or_a_panic_names_the_body_and_its_stack() {
     #[saved]
     async fn inner(co: SavedCo, panics: bool) -> Result {

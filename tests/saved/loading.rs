@@ -1,6 +1,6 @@
 //! Inserting, assigning, mapping and rolling back.
 
-use crate::harness::*;
+use crate::harness::{test, *};
 use bevy_ecs::entity::{EntityHashMap, MapEntities};
 
 #[saved]
@@ -148,7 +148,7 @@ fn with_no_plugin_it_says_so() {
     assert_one(errors(), &["add `CoroutinePlugin`"]);
 }
 
-#[test]
+#[native_test]
 #[should_panic = "two saved bodies are called `late`"]
 fn two_bodies_cannot_have_one_name() {
     #[saved(name = "late")]

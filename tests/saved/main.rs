@@ -1,4 +1,4 @@
-//! Saved coroutines, one file for each promise in `docs/saving.md`. `tests/saving` has the tests that need
+//! Saved coroutines, one file for each promise in `docs/saving.md`. `tests/ecosystem` has the tests that need
 //! generated code or other crates.
 
 #[path = "../common/mod.rs"]

@@ -1,6 +1,6 @@
 //! A save from the released text of a body, `saves/guard-v1.ron`, in each kind of later text.
 
-use crate::harness::*;
+use crate::harness::{test, *};
 use bevy_yield::{BodyOutput, SavedFn};
 
 const SAVE: &str = include_str!("saves/guard-v1.ron");

@@ -1,6 +1,6 @@
 //! What a variable can hold.
 
-use crate::harness::*;
+use crate::harness::{test, *};
 use std::{
     borrow::Cow,
     collections::{BTreeMap, HashSet, VecDeque},

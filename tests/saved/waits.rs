@@ -1,6 +1,6 @@
 //! Each wait ends in the same frame, however often it is saved and loaded.
 
-use crate::harness::*;
+use crate::harness::{test, *};
 
 #[test]
 fn frames_times_and_passes() {

@@ -1,12 +1,12 @@
-//! Each body from `build.rs` runs as an ordinary coroutine, as a saved one, and as a saved one that is
+//! Each body from `build/bodies.rs` runs as an ordinary coroutine, as a saved one, and as a saved one that is
 //! saved and loaded in every frame. All must say the same.
 
 #![allow(warnings, clippy::all, reason = "random code has unused variables and needless brackets")]
 
-use bevy_app::prelude::*;
-use bevy_ecs::prelude::*;
-use bevy_reflect::Reflect;
-use bevy_time::{TimePlugin, TimeUpdateStrategy};
+use bevy::{
+    prelude::*,
+    time::{TimePlugin, TimeUpdateStrategy},
+};
 use bevy_yield::prelude::*;
 use core::{cell::RefCell, fmt::Debug, time::Duration};
 
@@ -81,7 +81,7 @@ fn new_app() -> App {
     app.add_plugins((TimePlugin, CoroutinePlugin::default()))
         .add_message::<Hit>()
         .insert_resource(Turn(0))
-        .insert_resource(bevy_time::Time::<bevy_time::Fixed>::from_seconds(0.04))
+        .insert_resource(Time::<Fixed>::from_seconds(0.04))
         .insert_resource(TimeUpdateStrategy::ManualDuration(Duration::ZERO))
         .set_error_handler(|error, _| {
             say(error.to_string().split_once("failed").map(|(_, rest)| rest.lines().next()))

@@ -1,9 +1,6 @@
 //! A `ggrs` sync test, which rolls back in every frame and compares the checksums.
 
-use bevy_app::prelude::*;
-use bevy_ecs::{prelude::*, schedule::ScheduleLabel};
-use bevy_reflect::Reflect;
-use bevy_time::Time;
+use bevy::{ecs::schedule::ScheduleLabel, prelude::*};
 use bevy_yield::{prelude::*, run_manual_coroutines};
 use core::{
     hash::{BuildHasher, BuildHasherDefault},

@@ -1,10 +1,6 @@
 //! `moonshine-save` saves a world in which coroutines hold entity ids, and loads it in another app.
 
-use bevy_app::prelude::*;
-use bevy_asset::AssetPlugin;
-use bevy_ecs::prelude::*;
-use bevy_reflect::Reflect;
-use bevy_time::TimePlugin;
+use bevy::{prelude::*, time::TimePlugin};
 use bevy_yield::prelude::*;
 use moonshine_save::prelude::*;
 use std::{fs, io::Cursor};

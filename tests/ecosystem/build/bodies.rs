@@ -1,14 +1,13 @@
 //! Writes random bodies twice, as saved and as ordinary ones. `SAVED_SEED` and `SAVED_BODIES` choose them.
 
 use fastrand::Rng;
-use std::{env, fs};
+use std::env;
 
-fn main() {
+pub fn generate() -> String {
     let setting = |name, default: u64| {
         println!("cargo::rerun-if-env-changed={name}");
         env::var(name).map_or(default, |text| text.parse().unwrap())
     };
-    println!("cargo::rerun-if-changed=build.rs");
     let (seed, count) = (setting("SAVED_SEED", 0), setting("SAVED_BODIES", 60));
     let (mut saved, mut ordinary, mut cases) = (String::new(), String::new(), String::new());
     for body in 0..count {
@@ -25,10 +24,9 @@ fn main() {
     // The one difference between the two texts is how a body is given to `call`.
     let saved = saved.replace("CALL(", "co.call(").replace(" WITH ", "(").replace(" END", ")");
     let ordinary = ordinary.replace("CALL(", "co.call(bound(").replace(" WITH ", ", ").replace(" END", ")");
-    let code = format!(
+    format!(
         "mod saved {{ use super::*;\n{saved} }}\nmod ordinary {{ use super::*;\n{ordinary} }}\nfn cases() -> Vec<Case> {{ vec![{cases}] }}"
-    );
-    fs::write(env::var("OUT_DIR").unwrap() + "/bodies.rs", code).unwrap();
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]
