@@ -2,9 +2,12 @@
 
 #![allow(dead_code, reason = "each example uses a part of this")]
 
-use bevy::{camera::ScalingMode, diagnostic::FrameCount, prelude::*, time::TimeUpdateStrategy};
+#[path = "unattended.rs"]
+mod unattended;
+
+use bevy::{camera::ScalingMode, prelude::*};
 use bevy_yield::prelude::*;
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
 
 pub const SIZE: Vec2 = vec2(960.0, 540.0);
 pub const GROUND: f32 = -170.0;
@@ -18,8 +21,6 @@ pub const MINT: Color = Color::srgb(0.45, 0.92, 0.8);
 pub const ROSE: Color = Color::srgb(1.0, 0.42, 0.55);
 
 /// An app with a window and a night sky, but without `CoroutinePlugin`.
-///
-/// With `EXAMPLE_FRAMES` set, it runs that many frames of 100 ms and exits.
 pub fn app(title: &str, keys: &'static str) -> App {
     let window =
         Window { title: format!("bevy_yield: {title}"), resolution: SIZE.as_uvec2().into(), ..default() };
@@ -28,16 +29,7 @@ pub fn app(title: &str, keys: &'static str) -> App {
         .insert_resource(ClearColor(NIGHT))
         .init_resource::<Art>()
         .add_systems(PreStartup, move |art: Res<Art>, commands: Commands| backdrop(&art, commands, keys));
-    if let Some(frames) = std::env::var("EXAMPLE_FRAMES").ok().and_then(|frames| frames.parse::<u32>().ok()) {
-        app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_millis(100))).add_systems(
-            Update,
-            move |count: Res<FrameCount>, mut exit: MessageWriter<AppExit>| {
-                if count.0 >= frames {
-                    exit.write(AppExit::Success);
-                }
-            },
-        );
-    }
+    app.add_plugins(unattended::plugin);
     app
 }
 

@@ -1,5 +1,7 @@
 //! A whole small game: waves, pooled enemies, status effects that overlap, a boss, a pause menu and an
 //! intro that can be skipped. `game` is its logic and `view` its drawing and input.
+//!
+//! With `-- --demo` it plays itself.
 
 mod game;
 #[path = "../common/stage.rs"]
@@ -15,6 +17,13 @@ fn main() -> AppExit {
         "1-4: tower    Click: build    Space: skip the intro    F: speed    P: pause    R: restart",
     )
     .add_plugins((CoroutinePlugin::default(), game::plugin, view::plugin))
-    .add_systems(Startup, |mut commands: Commands| _ = commands.start_coroutine(game::director::new_game()))
+    .add_systems(Startup, begin)
     .run()
+}
+
+fn begin(mut commands: Commands) {
+    commands.start_coroutine(game::director::new_game());
+    if std::env::args().any(|argument| argument == "--demo") {
+        commands.start_coroutine(game::player::player(&game::player::PLAN));
+    }
 }

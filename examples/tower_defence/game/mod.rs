@@ -5,6 +5,7 @@ pub mod director;
 pub mod effects;
 pub mod enemies;
 pub mod map;
+pub mod player;
 pub mod towers;
 
 use bevy_app::App;

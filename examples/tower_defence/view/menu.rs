@@ -30,17 +30,22 @@ pub struct Menu;
 /// It is on the real clock, so it is not among the gameplay that it holds.
 async fn menu(co: Co) -> Result {
     let _paused = co.gameplay().hold();
-    let column = co.spawn((Menu, stage::column(-200.0), children![stage::text("Paused", 32.0)]));
-    let _column = co.despawn_on_drop(column);
-    let [resume, quit] =
-        ["Resume", "Quit"].map(|label| co.on(co.spawn((stage::button(label, 200.0), ChildOf(column)))));
+    let screen = Node { width: percent(100), height: percent(100), ..default() };
+    let veil = co.spawn((Menu, screen, BackgroundColor(stage::NIGHT.with_alpha(0.9)), GlobalZIndex(1)));
+    let _veil = co.despawn_on_drop(veil);
+    let column = co.spawn((stage::column(-200.0), ChildOf(veil), children![stage::text("Paused", 32.0)]));
+    let [resume, restart] =
+        ["Resume", "Restart"].map(|label| co.on(co.spawn((stage::button(label, 200.0), ChildOf(column)))));
     co.on(column).branch(async |co: Co| {
         co.animate(0.5, |node: &mut Node| &mut node.top).to(px(170)).ease(EaseFunction::BackOut).await
     });
-    let choices =
-        (resume.event::<PointerClick>(), co.until_next(pressed(KeyCode::KeyP)), quit.event::<PointerClick>());
+    let choices = (
+        resume.event::<PointerClick>(),
+        co.until_next(pressed(KeyCode::KeyP)),
+        restart.event::<PointerClick>(),
+    );
     if let Won::C(_) = race(choices).await {
-        co.write_message(AppExit::Success);
+        co.world(|world| world.start_coroutine(new_game()));
     }
     Ok(())
 }

@@ -1,0 +1,35 @@
+//! Runs an example with nobody at the keys, for CI and the gallery.
+//!
+//! With `EXAMPLE_FRAMES` set, it runs that many frames of 100 ms and exits. With `EXAMPLE_PICTURES` too, it
+//! saves the last of them in that folder.
+
+use bevy::{
+    diagnostic::FrameCount,
+    prelude::*,
+    render::view::screenshot::{Screenshot, save_to_disk},
+    time::TimeUpdateStrategy,
+};
+use std::{env, time::Duration};
+
+const PICTURES: u32 = 40;
+
+pub fn plugin(app: &mut App) {
+    let Ok(frames) = env::var("EXAMPLE_FRAMES") else { return };
+    let frames: u32 = frames.parse().expect("EXAMPLE_FRAMES is to be a number");
+    // A picture takes some frames to come back from the GPU.
+    let exit = move |count: Res<FrameCount>, pictures: Query<&Screenshot>, mut commands: Commands| {
+        if count.0 >= frames && pictures.is_empty() {
+            commands.write_message(AppExit::Success);
+        }
+    };
+    app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_millis(100)))
+        .add_systems(Last, exit);
+
+    let Ok(folder) = env::var("EXAMPLE_PICTURES") else { return };
+    app.add_systems(Update, move |count: Res<FrameCount>, mut commands: Commands| {
+        if (frames.saturating_sub(PICTURES)..frames).contains(&count.0) {
+            let file = format!("{folder}/{:05}.png", count.0);
+            commands.spawn(Screenshot::primary_window()).observe(save_to_disk(file));
+        }
+    });
+}
