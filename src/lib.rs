@@ -37,7 +37,8 @@
 //! | Test one, or run one without a game | [`StepFrames`], [`CoroutineRunner`] |
 //! | Port a C# iterator | [`Yield`], [`Generator`] |
 //!
-//! The package's `docs` folder holds the guide, the exact rules, and pages on saving and for Unity developers.
+//! The [`manual`] has a [guide](manual::guide), [recipes](manual::recipes), a page for those who
+//! [come from Unity](manual::unity), one on [saving](manual::saving), and the exact [rules](manual::rules).
 
 #![forbid(unsafe_code)]
 
@@ -49,6 +50,8 @@ mod diagnostics;
 mod error;
 mod generator;
 mod handle;
+#[cfg(all(doc, not(doctest)))]
+pub mod manual;
 mod motion;
 mod owner;
 mod plugin;
