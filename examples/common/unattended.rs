@@ -1,7 +1,7 @@
 //! Runs an example with nobody at the keys, for CI and the gallery.
 //!
 //! With `EXAMPLE_FRAMES` set, it runs that many frames of 100 ms and exits. With `EXAMPLE_PICTURES` too, it
-//! saves the last of them in that folder.
+//! saves the last 40 in that folder.
 
 use bevy::{
     diagnostic::FrameCount,

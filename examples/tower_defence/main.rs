@@ -1,7 +1,7 @@
 //! A whole small game: waves, pooled enemies, status effects that overlap, a boss, a pause menu and an
 //! intro that can be skipped. `game` is its logic and `view` its drawing and input.
 //!
-//! With `-- --demo` it plays itself.
+//! With `-- --demo` it plays one game by itself.
 
 mod game;
 #[path = "../common/stage.rs"]

@@ -11,7 +11,7 @@ use bevy_reflect::Reflect;
 pub struct CoroutineInspector {
     /// Whether the other fields are refreshed at the end of each frame.
     pub enabled: bool,
-    /// The traces as they are printed, which needs no unfolding to be read.
+    /// The traces as one printed text.
     pub text: String,
     /// The traces as of the last refresh.
     pub traces: CoroutineTraces,

@@ -13,5 +13,6 @@ pub fn extract() -> impl Iterator<Item = (String, String)> {
 }
 
 fn code(section: &str) -> &str {
+    assert_eq!(section.matches("```").count(), 2, "a recipe is to have one block of code: {section}");
     section.split("```").nth(1).and_then(|block| block.strip_prefix("rust")).expect("a block of Rust")
 }

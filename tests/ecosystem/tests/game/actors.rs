@@ -26,7 +26,7 @@ mod hit_flash {
         let victim = app.spawn((Sprite::from_color(red, Vec2::ONE), Coroutines::new(stun)));
         for _ in 0..2 {
             app.command(|commands| hit(commands, victim));
-            assert_eq!(app.get::<Sprite>(victim).color, Color::WHITE);
+            assert_eq!(app.get::<Sprite>(victim).color, GLARE);
             assert_ne!(app.step_frames(1).get::<Sprite>(victim).color, red);
         }
         assert_eq!(app.step_frames(1).get::<Sprite>(victim).color, red);

@@ -1,10 +1,11 @@
 //! What `bevy-inspector-egui` draws. `examples/inspector.rs` shows it in a window.
 
 use crate::harness::*;
-use bevy_inspector_egui::{DefaultInspectorConfigPlugin, bevy_inspector::ui_for_resource, egui};
-use bevy_yield::{CoroutineInspector, prelude::*};
+use bevy_inspector_egui::{bevy_inspector::ui_for_resource, egui};
 
-fn drawn_text(app: &mut bevy::app::App) -> String {
+recipe!("live_traces");
+
+fn drawn_text(app: &mut App) -> String {
     let mut output = egui::Context::default()
         .run_ui(Default::default(), |ui| ui_for_resource::<CoroutineInspector>(app.world_mut(), ui));
     output.textures_delta.clear();
@@ -21,8 +22,7 @@ async fn reload(co: Co) {
 
 #[test]
 fn it_shows_what_is_left_of_a_wait_in_each_frame() {
-    let mut app = game_with(DefaultInspectorConfigPlugin);
-    app.world_mut().resource_mut::<CoroutineInspector>().enabled = true;
+    let mut app = game_with(plugin);
     app.start(|co: Co| co.call(reload));
     for left in ["1.900 s left", "1.800 s left"] {
         let text = drawn_text(app.step_frames(1));

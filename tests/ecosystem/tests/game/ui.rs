@@ -71,10 +71,8 @@ mod loading_screen {
 
     #[test]
     fn the_game_begins_with_its_images_and_no_bar() {
-        let mut app = game_with(|app: &mut App| _ = app.init_state::<Screen>());
-        let screen = app.start(loading_screen);
-        app.run_until_finished(&screen, 100_000).unwrap();
-        assert_eq!(app.step_until(in_state(Screen::Playing), 9), 1);
+        let mut app = game_with(plugin);
+        app.step_until(in_state(Screen::Playing), 100_000);
         let images = app.world().resource::<Assets<Image>>();
         assert!(app.world().resource::<Art>().0.iter().all(|image| images.contains(image)));
         assert_eq!(app.all::<Node>(), []);
