@@ -12,6 +12,7 @@ use bevy::{
 use std::{env, time::Duration};
 
 const PICTURES: u32 = 40;
+const WARM_UP: u32 = 25;
 
 pub fn plugin(app: &mut App) {
     let Ok(frames) = env::var("EXAMPLE_FRAMES") else { return };
@@ -26,10 +27,14 @@ pub fn plugin(app: &mut App) {
         .add_systems(Last, exit);
 
     let Ok(folder) = env::var("EXAMPLE_PICTURES") else { return };
-    app.add_systems(Update, move |count: Res<FrameCount>, mut commands: Commands| {
-        if (frames.saturating_sub(PICTURES)..frames).contains(&count.0) {
+    let first = frames.saturating_sub(PICTURES);
+    let record = move |count: Res<FrameCount>, mut camera: Single<&mut Camera>, mut commands: Commands| {
+        // Drawing in software is slow, so it begins just in time for the shaders to be ready.
+        camera.is_active = count.0 + WARM_UP >= first;
+        if (first..frames).contains(&count.0) {
             let file = format!("{folder}/{:05}.png", count.0);
             commands.spawn(Screenshot::primary_window()).observe(save_to_disk(file));
         }
-    });
+    };
+    app.add_systems(Update, record);
 }
