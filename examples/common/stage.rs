@@ -5,7 +5,7 @@
 #[path = "unattended.rs"]
 mod unattended;
 
-use bevy::{camera::ScalingMode, prelude::*};
+use bevy::{asset::AssetMetaCheck, camera::ScalingMode, prelude::*};
 use bevy_yield::prelude::*;
 use std::collections::HashMap;
 
@@ -24,11 +24,15 @@ pub const ROSE: Color = Color::srgb(1.0, 0.42, 0.55);
 pub fn app(title: &str, keys: &'static str) -> App {
     let window =
         Window { title: format!("bevy_yield: {title}"), resolution: SIZE.as_uvec2().into(), ..default() };
+    // The images have no `.meta` files, and a browser would ask the server for each.
+    let assets = AssetPlugin { meta_check: AssetMetaCheck::Never, ..default() };
     let mut app = App::new();
-    app.add_plugins(DefaultPlugins.set(WindowPlugin { primary_window: Some(window), ..default() }))
-        .insert_resource(ClearColor(NIGHT))
-        .init_resource::<Art>()
-        .add_systems(PreStartup, move |art: Res<Art>, commands: Commands| backdrop(&art, commands, keys));
+    app.add_plugins(
+        DefaultPlugins.set(WindowPlugin { primary_window: Some(window), ..default() }).set(assets),
+    )
+    .insert_resource(ClearColor(NIGHT))
+    .init_resource::<Art>()
+    .add_systems(PreStartup, move |art: Res<Art>, commands: Commands| backdrop(&art, commands, keys));
     app.add_plugins(unattended::plugin);
     app
 }
