@@ -1,7 +1,7 @@
 //! Runs an example with nobody at the keys, for CI and the gallery.
 //!
-//! With `EXAMPLE_FRAMES` set, it runs that many frames of 100 ms and exits. With `EXAMPLE_PICTURES` too, it
-//! saves the last 40 in that folder.
+//! With `EXAMPLE_FRAMES` set, it runs that many frames of 100 ms, draws the last of them, and exits. With
+//! `EXAMPLE_PICTURES` too, it saves the last 40 in that folder.
 
 use bevy::{
     diagnostic::FrameCount,
@@ -23,18 +23,19 @@ pub fn plugin(app: &mut App) {
             commands.write_message(AppExit::Success);
         }
     };
-    app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_millis(100)))
-        .add_systems(Last, exit);
-
-    let Ok(folder) = env::var("EXAMPLE_PICTURES") else { return };
-    let first = frames.saturating_sub(PICTURES);
+    let folder = env::var("EXAMPLE_PICTURES").ok();
+    let first = if folder.is_some() { frames.saturating_sub(PICTURES) } else { frames };
     let record = move |count: Res<FrameCount>, mut camera: Single<&mut Camera>, mut commands: Commands| {
         // Drawing in software is slow, so it begins just in time for the shaders to be ready.
         camera.is_active = count.0 + WARM_UP >= first;
-        if (first..frames).contains(&count.0) {
+        if let Some(folder) = &folder
+            && (first..frames).contains(&count.0)
+        {
             let file = format!("{folder}/{:05}.png", count.0);
             commands.spawn(Screenshot::primary_window()).observe(save_to_disk(file));
         }
     };
-    app.add_systems(Update, record);
+    app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_millis(100)))
+        .add_systems(Update, record)
+        .add_systems(Last, exit);
 }

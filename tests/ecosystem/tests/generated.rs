@@ -4,6 +4,7 @@
 #![allow(warnings, clippy::all, reason = "random code has unused variables and needless brackets")]
 
 use bevy::{
+    ecs::schedule::SingleThreadedExecutor,
     prelude::*,
     time::{TimePlugin, TimeUpdateStrategy},
 };
@@ -86,6 +87,10 @@ fn new_app() -> App {
         .set_error_handler(|error, _| {
             say(error.to_string().split_once("failed").map(|(_, rest)| rest.lines().next()))
         });
+    // Handing systems to other threads would take most of this test's time.
+    for (_, schedule) in app.world_mut().resource_mut::<Schedules>().iter_mut() {
+        schedule.set_executor(SingleThreadedExecutor::new());
+    }
     app.update();
     app
 }
