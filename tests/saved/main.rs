@@ -12,5 +12,7 @@ mod harness;
 mod language;
 mod loading;
 mod patches;
+#[cfg(feature = "transform")]
+mod stored;
 mod values;
 mod waits;
