@@ -4,7 +4,7 @@ mod yields;
 
 pub use yields::Yield;
 
-use crate::{error::Site, sync::lock};
+use crate::{error::Site, sync::Lock};
 use core::{
     any::type_name,
     fmt,
@@ -14,7 +14,7 @@ use core::{
     pin::Pin,
     task::{Context, Poll, Waker},
 };
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// A lazy `Iterator` written as straight-line code, like a C# iterator method. It needs no app.
 ///
@@ -39,13 +39,13 @@ use std::sync::{Arc, Mutex};
 #[must_use = "iterators are lazy"]
 pub struct Generator<'a, T> {
     body: Option<Pin<Box<dyn Future<Output = ()> + Send + 'a>>>,
-    given: Arc<Mutex<Option<T>>>,
+    given: Arc<Lock<Option<T>>>,
     /// The type of the body's future, and the line that made it. A coroutine is known by these.
     origin: (&'static str, Site),
 }
 
 /// Hands values out of a [`Generator`].
-pub struct Yielder<T>(Arc<Mutex<Option<T>>>);
+pub struct Yielder<T>(Arc<Lock<Option<T>>>);
 
 impl<'a, T: Send + 'a> Generator<'a, T> {
     /// Makes a generator, without running any of `body`.
@@ -54,7 +54,7 @@ impl<'a, T: Send + 'a> Generator<'a, T> {
     where
         Fut: Future<Output = ()> + Send + 'a,
     {
-        let given = Arc::new(Mutex::new(None));
+        let given = Arc::new(Lock::new(None));
         let out = Yielder(given.clone());
         let body = Box::pin(async move { body(out).await });
         Self { body: Some(body), given, origin: (type_name::<Fut>(), Location::caller()) }
@@ -70,10 +70,11 @@ impl<T> Yielder<T> {
                 return Poll::Ready(());
             }
             // Under a `join`, another arm may have given this turn's value.
-            let mut given = lock(&self.0);
-            if given.is_none() {
-                *given = value.take();
-            }
+            self.0.with(|given| {
+                if given.is_none() {
+                    *given = value.take();
+                }
+            });
             Poll::Pending
         })
         .await;
@@ -87,7 +88,7 @@ impl<T> Iterator for Generator<'_, T> {
         // Taken out, so that a body that panics is not polled again.
         let mut body = self.body.take()?;
         let polled = body.as_mut().poll(&mut Context::from_waker(Waker::noop()));
-        let given = lock(&self.given).take();
+        let given = self.given.with(Option::take);
         if polled.is_pending() {
             assert!(
                 given.is_some(),

@@ -82,7 +82,7 @@ impl<T> CoroutineHandle<T> {
     /// The skip ends when only waits on something other than time are left, such as a frame, a
     /// message or a coroutine that is no branch, or after 10,000 waits. A paused coroutine skips once it resumes.
     pub fn skip(&self) {
-        Task::skip_all(self.task.as_slice());
+        Task::skip_all(&self.task);
     }
 
     /// Scales the coroutine's clock, also in the middle of a wait. It multiplies with the speeds of its
@@ -123,7 +123,9 @@ impl<T> Clone for CoroutineHandle<T> {
 
 impl<T> Drop for CoroutineHandle<T> {
     fn drop(&mut self) {
-        self.task.iter().for_each(|task| task.remove_handle());
+        if let Some(task) = &self.task {
+            task.remove_handle();
+        }
     }
 }
 

@@ -42,6 +42,7 @@
 
 #![forbid(unsafe_code)]
 
+mod age;
 mod co;
 mod combinator;
 mod coroutine;
@@ -64,6 +65,7 @@ mod task;
 mod testing;
 mod time;
 mod trace;
+mod trim;
 mod wait;
 
 #[cfg(feature = "diagnostics")]

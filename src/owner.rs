@@ -37,12 +37,11 @@ pub(crate) use {
 use crate::{
     coroutine::IntoCoroutine,
     handle::{CoroutineHandle, checked_speed},
-    task::{Dial, Hub, Mail, Task},
+    task::{Dial, Hub, Mail, Task, TaskSet},
 };
 use bevy_ecs::{component::ComponentId, prelude::*};
 use core::fmt;
 use namesakes::Namesakes;
-use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// Owns an entity's coroutines. When it is removed or overwritten, or the entity is despawned, they
@@ -77,8 +76,8 @@ use std::sync::Arc;
     clone_behavior = Ignore
 )]
 pub struct Coroutines {
-    /// One for each yield stack, oldest first. On a crowded entity some have ended.
-    tasks: SmallVec<[Arc<Task>; 1]>,
+    /// One for each yield stack, oldest first.
+    tasks: TaskSet,
     /// Set at the first flush after the component is inserted.
     link: Option<(Arc<Hub>, Entity)>,
     rare: Option<Box<Rare>>,
@@ -91,8 +90,6 @@ struct Rare {
     dial: Option<Arc<Dial>>,
     /// Made when a name is first looked for.
     namesakes: Option<Namesakes>,
-    /// How many of the tasks have ended.
-    ended: usize,
 }
 
 impl Coroutines {
@@ -134,55 +131,50 @@ impl Coroutines {
 
     fn push(&mut self, task: Arc<Task>) {
         if let Some(rare) = &mut self.rare {
-            rare.dial.iter().for_each(|dial| task.follow(dial));
-            rare.namesakes.iter_mut().for_each(|namesakes| namesakes.add(&task));
+            if let Some(dial) = &rare.dial {
+                task.follow(dial);
+            }
+            if let Some(namesakes) = &mut rare.namesakes {
+                namesakes.add(&task);
+            }
         }
-        self.tasks.push(task);
+        self.tasks.add(task);
     }
 
-    /// Lets go of a task that has ended. On a crowded entity that waits until half of them have.
+    /// Lets go of a task that has ended and cleaned up.
     fn note_end(&mut self, task: &Task) {
-        const FEW: usize = 8;
+        self.tasks.note_end();
         if let Some(namesakes) = self.rare.as_mut().and_then(|rare| rare.namesakes.as_mut()) {
             namesakes.note_end(task);
-        }
-        if self.tasks.len() > FEW {
-            let rare = self.rare.get_or_insert_default();
-            rare.ended += 1;
-            if rare.ended * 2 < self.tasks.len() {
-                return;
-            }
-            rare.ended = 0;
-        }
-        self.tasks.retain(|task| !task.has_ended());
-        if self.tasks.capacity() > 4 * self.tasks.len() + FEW {
-            self.tasks.shrink_to_fit();
-            self.rare.iter_mut().filter(|_| self.tasks.is_empty()).for_each(|rare| rare.namesakes = None);
         }
     }
 
     fn namesakes(&mut self) -> &mut Namesakes {
-        self.rare.get_or_insert_default().namesakes.get_or_insert_with(|| Namesakes::of(&self.tasks))
+        self.rare.get_or_insert_default().namesakes.get_or_insert_with(|| Namesakes::of(self.tasks.iter()))
     }
 
     /// Stops the coroutines with this name, be it explicit or the default one.
     pub fn stop_named(&mut self, name: impl AsRef<str>) {
-        self.namesakes().take_named(name.as_ref()).iter().for_each(Task::stop);
+        for task in self.namesakes().take_named(name.as_ref()) {
+            task.stop();
+        }
     }
 
     /// Stops all of the entity's coroutines.
     pub fn stop_all(&mut self) {
-        self.tasks.iter().for_each(Task::stop);
+        for task in self.tasks.iter() {
+            task.stop();
+        }
     }
 
     /// Pauses the entity's coroutines, and those started on it later, until [`resume`](Self::resume).
     pub fn pause(&mut self) {
-        self.turn(|dial| dial.set_paused(true));
+        self.dial().set_paused(true);
     }
 
     /// Lifts [`pause`](Self::pause). Any other kind of pause stays.
     pub fn resume(&mut self) {
-        self.turn(|dial| dial.set_paused(false));
+        self.dial().set_paused(false);
     }
 
     /// Scales the clocks of the entity's coroutines, also in the middle of a wait. 1.0 is normal.
@@ -192,20 +184,24 @@ impl Coroutines {
     #[track_caller]
     pub fn set_speed(&mut self, speed: impl Into<f64>) {
         if let Some(speed) = checked_speed(speed.into()) {
-            self.turn(|dial| dial.set_speed(speed));
+            self.dial().set_speed(speed);
         }
     }
 
     /// [`skip`](CoroutineHandle::skip)s the entity's coroutines together, so that their effects keep
     /// their order.
     pub fn skip(&mut self) {
-        Task::skip_all(&self.tasks);
+        Task::skip_all(self.tasks.iter());
     }
 
-    fn turn(&mut self, change: impl FnOnce(&Dial)) {
-        let dial = self.rare.get_or_insert_default().dial.get_or_insert_with(|| Dial::new("entity"));
-        change(dial);
-        self.tasks.iter().for_each(|task| task.follow(dial));
+    fn dial(&mut self) -> &Dial {
+        self.rare.get_or_insert_default().dial.get_or_insert_with(|| {
+            let dial = Dial::new("entity");
+            for task in self.tasks.iter() {
+                task.follow(&dial);
+            }
+            dial
+        })
     }
 
     /// The tasks that are running or paused.
@@ -235,15 +231,12 @@ pub(crate) fn entities_with(world: &World, component: ComponentId) -> Vec<Entity
     archetypes.flat_map(|archetype| archetype.entities().iter().map(|entity| entity.id())).collect()
 }
 
-/// Whether a map has so much room left from a crowd that it should be shrunk.
-pub(crate) fn is_mostly_empty(len: usize, capacity: usize) -> bool {
-    capacity > 8 * len + 64
-}
-
 /// Covers the ways to go that run no hook: never being inserted, and being assigned over.
 impl Drop for Coroutines {
     fn drop(&mut self) {
-        self.stop_all();
+        if !self.tasks.is_empty() {
+            self.stop_all();
+        }
         if let Some((hub, entity)) = self.link.take() {
             hub.post(Mail::Job(Box::new(move |world| lifecycle::attach_later(world, entity))));
         }

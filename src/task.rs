@@ -7,52 +7,82 @@
 //!     │                  │ stop              │ return, fail        │ stop
 //!     └──────────────────┴─────────▶ Ended ◀─┴─────────────────────┘
 //! ```
+//!
+//! Beside its phase, a task has these flags.
+//!
+//! | Flag | Holds exactly when | Set by | Cleared by |
+//! |---|---|---|---|
+//! | `STOPPED` | It was asked to stop. If it had started, a `Mail::Stop` was posted. | Any thread | Nothing |
+//! | `DOOMED` | Its end is among the runtime's chores, so it will not resume | The runtime | Nothing |
+//! | `POSTED` | A `Mail::Changed` for it is unread | Any thread | Reading that |
+//! | `RATE_CHANGED` | A reason for its rate has changed since. If it has started, it is `POSTED`. | Any thread | Reading that |
+//! | `PAUSED` | Its own clock stands still. No ticket of its waits is live. | The runtime, from its rate | The same |
+//! | `HELD_LATER` | A guard holds it, which only counts once it has begun | The runtime, from its rate | The same |
+//! | `QUEUED` | A ticket for its wakes is out | The runtime | Serving that |
+//! | `SKIPPING` | The runtime has seen that `Control::skip` is set | Reading its mail | Leaving the skip |
+//! | `NO_DRIFT`, `STOP_ON_DISABLE` | It was given that option | Before its start | Nothing |
+//! | `UNOWNED` | Its entity exists only to hold coroutines with no owner | Its start | Nothing |
 
 mod cleanup;
 mod control;
+mod dial;
+mod group;
 mod hub;
-mod members;
 mod rate;
+mod set;
+mod skip;
 mod slots;
 mod stack;
+mod value;
 mod waits;
 mod waker;
 
 pub use waker::WaitWaker;
 pub(crate) use {
-    cleanup::{Age, Cleanup},
-    control::{Control, Failure, Skip},
-    hub::{Group, Hub, Mail},
-    members::Members,
-    rate::{Dial, GuardId, Pauses},
-    stack::{BodyId, CallKey, Lent, Plan, ROOT, YieldStack},
-    waits::{Ends, Progress, WaitId, WaitRecord},
-    waker::CallWaker,
+    cleanup::Cleanup,
+    control::{Control, Failure, Waiters},
+    dial::{Dial, Effect},
+    group::Group,
+    hub::{Hub, Mail},
+    rate::Pauses,
+    set::TaskSet,
+    skip::{News, Skip},
+    stack::{BodyId, CallKey, Extra, Plan, ROOT, Runnable, YieldStack},
+    waits::{ClockChange, Ends, Note, Progress, Records, Timing, WaitId, WaitKey, WaitRecord, Waits},
+    waker::{CallWaker, Wakers},
 };
 
 use crate::{
+    age::Age,
     coroutine::{BodyKind, Clock, Coroutine, CoroutineStatus},
     sync::Lock,
     time::{ClockView, Counters},
 };
 use bevy_ecs::entity::Entity;
+use bevy_platform::cell::SyncCell;
+use core::sync::atomic::{AtomicU64, Ordering};
 use std::{borrow::Cow, sync::Arc};
 
+/// With its `Arc`, this is three cache lines, which hold all that most resumes need.
+#[repr(C)]
 pub(crate) struct Task {
-    pub kind: &'static BodyKind,
+    /// Its age as of its start, and the [`ENDED`] bit. Lists are sorted and swept by these, with no lock.
+    order: AtomicU64,
     state: Lock<State>,
+    pub kind: &'static BodyKind,
 }
+
+const ENDED: u64 = 1 << 63;
 
 /// It is kept small, since it is most of what a sleeping coroutine costs.
 pub(crate) struct State {
-    /// The place among all starts, which no other coroutine of any app shares.
-    pub order: u64,
     pub entity: Entity,
     /// Set at the start. Those that were given no group are in one without a name.
     pub group: Option<Arc<Group>>,
     /// The coroutine's own time when it began.
     pub began: u64,
     pub stack: YieldStack,
+    pub records: Records,
     pub control: Option<Box<Control>>,
     /// The value is kept for as long as there are any.
     pub handles: u32,
@@ -65,33 +95,26 @@ pub(crate) struct State {
 pub(crate) enum Phase {
     Unstarted,
     Unbegun,
-    Executing,
     Suspended,
+    Executing,
     Ended(CoroutineStatus),
 }
 
 bitflags::bitflags! {
+    /// The table at the top of this file says what each means.
     #[derive(Clone, Copy, Default)]
     pub(crate) struct Flags: u16 {
-        /// It was asked to stop, which its status shows at once.
         const STOPPED = 1;
-        /// The runtime is to end it, and will not resume it again.
         const DOOMED = 1 << 1;
-        /// The runtime has stopped its clock.
-        const PAUSED = 1 << 2;
-        /// A reason for its rate has changed since the runtime last looked.
+        const POSTED = 1 << 2;
         const RATE_CHANGED = 1 << 3;
-        /// It has mail at the hub already, so that requests cannot pile up there.
-        const POSTED = 1 << 4;
-        /// It is among the woken already.
-        const QUEUED = 1 << 5;
-        const SKIPPING = 1 << 6;
-        const NO_DRIFT = 1 << 7;
-        const STOP_ON_DISABLE = 1 << 8;
-        /// Its entity exists only to hold coroutines that were started with no owner.
-        const UNOWNED = 1 << 9;
-        /// A guard will hold it from its first suspension on.
-        const HELD_LATER = 1 << 10;
+        const PAUSED = 1 << 4;
+        const HELD_LATER = 1 << 5;
+        const QUEUED = 1 << 6;
+        const SKIPPING = 1 << 7;
+        const NO_DRIFT = 1 << 8;
+        const STOP_ON_DISABLE = 1 << 9;
+        const UNOWNED = 1 << 10;
     }
 }
 
@@ -102,18 +125,18 @@ impl Task {
         flags.set(Flags::NO_DRIFT, options.no_drift);
         flags.set(Flags::STOP_ON_DISABLE, options.stop_on_disable);
         let state = State {
-            order: 0,
             entity: Entity::PLACEHOLDER,
             group: None,
             began: 0,
-            stack: YieldStack::new(bevy_platform::cell::SyncCell::to_inner(body)),
+            stack: YieldStack::new(SyncCell::to_inner(body)),
+            records: Records::Kept(Waits::default()),
             handles: 0,
             flags,
             phase: Phase::Unstarted,
             clock: options.clock.unwrap_or_default(),
             control: Control::for_options(options),
         };
-        Arc::new(Self { kind, state: Lock::new(state) })
+        Arc::new(Self { order: AtomicU64::new(Age::NONE.0), state: Lock::new(state), kind })
     }
 
     #[inline(always)]
@@ -122,29 +145,42 @@ impl Task {
     }
 
     pub fn explicit_name(&self) -> Option<Cow<'static, str>> {
-        self.with(|state| state.control.as_ref()?.name.clone())
+        self.with(|state| state.control.as_ref()?.options.name.clone())
     }
 
     pub fn name(&self) -> Cow<'static, str> {
         self.explicit_name().unwrap_or_else(|| self.kind.name().into())
     }
 
-    pub fn order(&self) -> u64 {
-        self.with(|state| state.order)
+    /// Its place among all starts. It is [`Age::NONE`] until it starts.
+    #[inline]
+    pub fn order(&self) -> Age {
+        Age(self.order.load(Ordering::Relaxed) & !ENDED)
     }
 
     pub fn entity(&self) -> Entity {
         self.with(|state| state.entity)
     }
 
+    pub fn mark_started(&self, state: &mut State) {
+        state.phase = Phase::Unbegun;
+        self.order.store(Age::now().0, Ordering::Relaxed);
+    }
+
+    pub fn mark_ended(&self, state: &mut State, status: CoroutineStatus) {
+        state.phase = Phase::Ended(status);
+        self.order.store(self.order().0 | ENDED, Ordering::Release);
+    }
+
     /// Whether the runtime has ended it, which for a stop is later than the change of status.
+    #[inline]
     pub fn has_ended(&self) -> bool {
-        self.with(|state| state.has_ended())
+        self.order.load(Ordering::Acquire) & ENDED != 0
     }
 
     /// Whether it has ended, or has been stopped.
     pub fn is_over(&self) -> bool {
-        self.with(|state| state.has_ended() || state.flags.contains(Flags::STOPPED))
+        self.has_ended() || self.with(|state| state.flags.contains(Flags::STOPPED))
     }
 
     pub fn status(&self) -> CoroutineStatus {
@@ -176,14 +212,13 @@ impl State {
 
     #[inline]
     pub fn clock_at<'a>(&'a self, counters: &'a Counters) -> ClockView<'a> {
-        let own = self.control.as_ref().and_then(|control| control.own_clock.as_deref());
-        ClockView { clock: self.clock, own, counters }
+        ClockView { clock: self.clock, own: Control::own_clock(&self.control), counters }
     }
 
     pub fn group_name(&self) -> Option<Cow<'static, str>> {
         match &self.group {
             Some(group) => group.name.clone(),
-            None => self.control.as_ref()?.start.group.clone(),
+            None => self.control.as_ref()?.options.group.clone(),
         }
     }
 

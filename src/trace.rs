@@ -149,8 +149,12 @@ pub trait WorldTraces: sealed::Sealed {
 impl WorldTraces for World {
     fn coroutine_traces(&self) -> CoroutineTraces {
         let Ok(runtime) = Runtime::of(self) else { return CoroutineTraces::default() };
-        let started =
-            runtime.tasks().into_iter().filter(|task| !task.is_over()).map(|task| (task.entity(), task));
+        let started = runtime
+            .hub()
+            .tasks()
+            .into_iter()
+            .filter(|task| !task.is_over())
+            .map(|task| (task.entity(), task));
         gather::traces(started.chain(gather::unstarted(self, &runtime)).collect())
     }
 

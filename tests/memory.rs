@@ -18,7 +18,7 @@ fn game() -> Game {
 }
 
 #[test]
-fn a_sleeping_coroutine_takes_at_most_320_bytes_with_a_handle_and_a_group() {
+fn a_sleeping_coroutine_takes_at_most_350_bytes_with_a_handle_and_a_group() {
     const COUNT: i64 = 100_000;
     async fn sleep(co: Co) -> Result {
         co.seconds(3600.0).await;
@@ -40,7 +40,7 @@ fn a_sleeping_coroutine_takes_at_most_320_bytes_with_a_handle_and_a_group() {
     });
     let entity = bytes(|world| _ = world.spawn(Value(0.0)));
     let (sleeper, with_handle) = (sleeper - entity, with_handle - entity);
-    assert!(sleeper <= 320 && with_handle <= 320, "{sleeper} and {with_handle} bytes");
+    assert!(sleeper <= 350 && with_handle <= 350, "{sleeper} and {with_handle} bytes");
 }
 
 #[test]

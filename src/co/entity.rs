@@ -141,8 +141,7 @@ impl Co {
     /// Any entity.
     #[inline]
     pub fn on(self, entity: Entity) -> CoEntity {
-        let resource = None;
-        CoEntity { entity, resource }
+        CoEntity { entity, resource: None }
     }
 
     /// The entity that holds a resource, so that the resource can be read, tweened or awaited like

@@ -1,7 +1,7 @@
 //! Putting a value back, also when several guards on it overlap.
 
 use super::{CleanupGuard, CoEntity};
-use crate::{owner::is_mostly_empty, runtime::try_world, task::Age};
+use crate::{age::Age, runtime::try_world, trim::Trim};
 use bevy_ecs::prelude::*;
 use bevy_platform::collections::HashMap;
 use core::any::TypeId;
@@ -49,7 +49,8 @@ pub(crate) fn restore_on_drop<C: Component, V: Send + Sync + 'static>(
     value: V,
     put_back: impl FnOnce(EntityWorldMut, V) + Send + 'static,
 ) -> Result<CleanupGuard> {
-    let (place, age) = ((target.id(), TypeId::of::<C>(), field), Age::now());
+    let place = (target.id(), TypeId::of::<C>(), field);
+    let age = Age::now();
     try_world(|world| {
         let mut saved = world.get_resource_or_insert_with(|| Saved::<V>(HashMap::new()));
         saved.0.entry(place).or_default().insert(age, value);
@@ -75,8 +76,6 @@ fn leave<V: Send + Sync + 'static>(world: &mut World, place: Place, age: Age) ->
     if guards.is_empty() {
         saved.remove(&place);
     }
-    if is_mostly_empty(saved.len(), saved.capacity()) {
-        saved.shrink_to_fit();
-    }
+    saved.trim();
     Some(value)
 }

@@ -36,8 +36,7 @@ pin_project! {
 
 impl<F, Output, Exit, Kept> Arm<F, Output, Exit, Kept> {
     pub fn new(future: F, sort: fn(Output) -> ControlFlow<Exit, Kept>) -> Self {
-        let (future, kept) = (Some(future), None);
-        Self { future, kept, sort }
+        Self { future: Some(future), kept: None, sort }
     }
 }
 
@@ -104,8 +103,7 @@ pin_project! {
 
 impl<A, Exit, Outputs, T> Together<A, Exit, Outputs, T> {
     pub fn new(arms: A, finish: fn(ControlFlow<Exit, Outputs>) -> T) -> Self {
-        let arms = Some(arms);
-        Self { arms, finish, is_first_poll: true }
+        Self { arms: Some(arms), finish, is_first_poll: true }
     }
 }
 

@@ -18,7 +18,9 @@ impl Chain {
 
     #[inline]
     pub(super) fn before_arm(&self) {
-        self.start.into_iter().for_each(set);
+        if let Some(start) = self.start {
+            set(start);
+        }
     }
 
     pub(super) fn after_arm_ends(&mut self) {
@@ -27,7 +29,9 @@ impl Chain {
     }
 
     pub(super) fn after_all_end(self) {
-        self.end.into_iter().for_each(set);
+        if let Some(end) = self.end {
+            set(end);
+        }
     }
 }
 

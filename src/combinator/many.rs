@@ -45,7 +45,9 @@ impl ArcWake for ArmWaker {
             }
             woken.parent.clone().filter(|_| woken.polling.is_none() || !is_ahead)
         });
-        parent.inspect(|parent| parent.wake_by_ref());
+        if let Some(parent) = parent {
+            parent.wake_by_ref();
+        }
     }
 }
 

@@ -2,10 +2,10 @@ use super::join_all;
 use crate::{
     coroutine::Co,
     error::Site,
-    runtime::{Until, Wait, WaitContext, Waiting, or_fail, with_current},
+    runtime::{Until, Waiting, or_fail, with_current},
     time::{duration, nanos},
 };
-use core::{ops::ControlFlow, panic::Location, time::Duration};
+use core::panic::Location;
 
 impl Co {
     /// A [`join_all`] whose arms begin `seconds` apart, the first at once. The gaps do not drift, so
@@ -41,21 +41,9 @@ async fn stagger<F: Future>(gap: f64, arms: Vec<F>, site: Site) -> Vec<F::Output
     let Some(gap) = or_fail(nanos(gap, site)) else { return core::future::pending().await };
     let origin = with_current(|current| current.start_time());
     let in_turn = move |(arm, index)| async move {
-        Waiting::at(site, Turn(duration(origin + u128::from(gap) * index))).await;
+        let turn = Until::time(duration(origin + u128::from(gap) * index));
+        Waiting::at(site, turn.described(|| "its turn in a stagger".into())).await;
         F::into_future(arm).await
     };
     join_all(arms.into_iter().zip(0..).map(in_turn)).await
-}
-
-struct Turn(Duration);
-
-impl Wait for Turn {
-    type Output = ();
-
-    fn check(&mut self, cx: &mut WaitContext) -> ControlFlow<(), Until> {
-        match cx.has_waited() {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(Until::time(self.0).described(|| "its turn in a stagger".into())),
-        }
-    }
 }

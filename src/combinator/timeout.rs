@@ -2,7 +2,7 @@ use super::arm::{Arm, Both, Together};
 use crate::{
     coroutine::Co,
     error::CoroutineError,
-    runtime::{HORIZON, try_current},
+    runtime::{enter_timeout, leave_timeout},
     time::nanos,
     wait::Timer,
 };
@@ -40,8 +40,9 @@ impl Co {
         seconds: impl Into<f64>,
         future: F,
     ) -> impl Future<Output = Result<F::Output, CoroutineError>> {
-        let (seconds, site) = (seconds.into(), Location::caller());
-        let deadline = Timer::Timeout(seconds.into()).at(site);
+        let seconds = seconds.into();
+        let site = Location::caller();
+        let deadline = Timer::Timeout(seconds).at(site);
         let future =
             Limited { future: future.into_future(), nanos: nanos(seconds, site).unwrap_or(0), horizon: None };
         let arms = Both {
@@ -67,13 +68,9 @@ impl<F: Future> Future for Limited<F> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        if this.horizon.is_none() {
-            *this.horizon = try_current(|current| current.start_time() + u128::from(*this.nanos));
-        }
-        let outer = HORIZON.get();
-        HORIZON.set(outer.min(this.horizon.unwrap_or(outer)));
+        let outer = enter_timeout(this.horizon, *this.nanos);
         let polled = this.future.poll(cx);
-        HORIZON.set(outer);
+        leave_timeout(outer);
         polled
     }
 }

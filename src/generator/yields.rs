@@ -93,7 +93,8 @@ impl Coroutine {
     /// ```
     #[track_caller]
     pub fn from_yields(instructions: impl IntoIterator<Item = Yield, IntoIter: Send + 'static>) -> Self {
-        let (instructions, site) = (instructions.into_iter(), Location::caller());
+        let instructions = instructions.into_iter();
+        let site = Location::caller();
         let kind = match (&instructions as &dyn Any).downcast_ref::<Generator<Yield>>() {
             Some(&Generator { origin: (body, made_at), .. }) => {
                 BodyKind::made_at(last_segment(body), made_at)
@@ -111,8 +112,8 @@ async fn yields(co: Co, instructions: impl Iterator<Item = Yield>, site: Site) -
         match instruction {
             Yield::NextFrame => Timer::Frames(1).at(site).await,
             Yield::Frames(frames) => Timer::Frames(frames).at(site).await,
-            Yield::Seconds(seconds) => Timer::Seconds(seconds.into()).at(site).await,
-            Yield::RealSeconds(seconds) => Timer::RealSeconds(seconds.into()).at(site).await,
+            Yield::Seconds(seconds) => Timer::Seconds(seconds).at(site).await,
+            Yield::RealSeconds(seconds) => Timer::RealSeconds(seconds).at(site).await,
             Yield::FixedUpdate => Timer::FixedPass.at(site).await,
             Yield::EndOfFrame => Timer::LastPass.at(site).await,
             Yield::Nested(nested) => {

@@ -1,7 +1,8 @@
 use super::CoroutineHandle;
 use crate::{
+    age::Age,
     runtime::{run_guard_cleanup, try_current},
-    task::{Age, Cleanup, Task},
+    task::{Cleanup, Task},
 };
 use core::{fmt, ops::Deref};
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! What a step is, and the plain kinds of it.
 
-use crate::{task::Age, time::TOLERANCE};
+use crate::{age::Age, time::TOLERANCE};
 use bevy_ecs::{
     component::Mutable,
     prelude::*,
@@ -15,6 +15,9 @@ pub(crate) trait Step: Send + 'static {
 
     /// A test only reads. It also runs as it begins, comes after the other steps, and needs no `Time`.
     const IS_TEST: bool = false;
+
+    /// Whether its closure can ask what has changed since it last ran.
+    const SEES_CHANGES: bool = false;
 
     /// `total` is the time since it began, which includes this step's `nanos`.
     fn step(&mut self, item: QueryItem<Self::Data>, nanos: f64, total: f64) -> ControlFlow<Self::Output>;
@@ -87,6 +90,8 @@ where
     type Data = D;
     type Output = T;
 
+    const SEES_CHANGES: bool = true;
+
     #[inline]
     fn step(&mut self, item: QueryItem<D>, nanos: f64, _: f64) -> ControlFlow<T> {
         (self.0)(item, (nanos * 1e-9) as f32)
@@ -120,6 +125,8 @@ where
 {
     type Data = D;
     type Output = ();
+
+    const SEES_CHANGES: bool = true;
 
     #[inline]
     fn step(&mut self, item: QueryItem<D>, nanos: f64, total: f64) -> ControlFlow<()> {

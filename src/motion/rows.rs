@@ -4,11 +4,12 @@ use super::Step;
 use crate::{
     coroutine::Value,
     sync::{Panic, attempt},
+    trim::Trim,
 };
 use bevy_ecs::{entity_disabling::DefaultQueryFilters, prelude::*, query::QueryItem};
 use core::{any::Any, cell::Cell, mem, ops::ControlFlow};
 
-pub(super) enum Ending {
+pub(super) enum StepEnd {
     Done(Value),
     /// Its target went, or stopped matching.
     Lost,
@@ -19,7 +20,7 @@ pub(super) enum Ending {
 pub(super) struct Run<'a> {
     /// The number of the step whose closure is running.
     pub stepping: &'a Cell<u32>,
-    pub ended: &'a mut Vec<(u32, Ending)>,
+    pub ended: &'a mut Vec<(u32, StepEnd)>,
 }
 
 /// [`Rows`] without their type.
@@ -35,15 +36,16 @@ pub(super) trait AnyRows: Any + Send {
     fn end_of(&self, row: usize) -> f64;
     /// Gives the step if it has a destructor, and the number of the one that takes its row.
     fn remove(&mut self, row: usize) -> (Option<Box<dyn Any>>, Option<u32>);
-    fn trim(&mut self);
+    fn trim_for(&mut self, peak: usize);
 }
+
+const NO_RATE: f64 = -1.0;
 
 struct Row<S> {
     step: S,
     target: Entity,
     /// The nanoseconds that it has been stepped by.
     total: f64,
-    /// Negative for none.
     rate: f64,
     number: u32,
     last_scan: u32,
@@ -73,14 +75,25 @@ impl<S: Step> Rows<S> {
         Self { rows: Vec::new(), query, hints: Vec::new(), scans: 0 }
     }
 
-    pub fn add(&mut self, number: u32, target: Entity, step: S) -> usize {
-        self.rows.push(Row { step, target, total: 0.0, rate: -1.0, number, last_scan: self.scans });
-        self.rows.len() - 1
+    pub fn add(&mut self, number: u32, target: Entity, rate: Option<f64>, step: S) -> usize {
+        let row = self.rows.len();
+        self.rows.push(Row {
+            step,
+            target,
+            total: 0.0,
+            rate: rate.unwrap_or(NO_RATE),
+            number,
+            last_scan: self.scans,
+        });
+        hint(&mut self.hints, target, row);
+        row
     }
 
     /// Goes through the query as a system would, and steps the rows that the hints lead to.
     fn scan(&mut self, world: &mut World, nanos: f64, run: &mut Run) -> usize {
-        let (rows, hints, scan) = (&mut self.rows[..], &self.hints[..], self.scans);
+        let rows = &mut self.rows[..];
+        let hints = &self.hints[..];
+        let scan = self.scans;
         self.query.iter_mut(world).fold(0, |reached, (entity, item)| {
             let row = hints.get(entity.index_u32() as usize).and_then(|&row| rows.get_mut(row as usize));
             let Some(row) = row.filter(|row| row.target == entity) else { return reached };
@@ -93,6 +106,13 @@ impl<S: Step> Rows<S> {
     }
 }
 
+#[inline]
+fn hint(hints: &mut [u32], target: Entity, row: usize) {
+    if let Some(hint) = hints.get_mut(target.index_u32() as usize) {
+        *hint = row as u32;
+    }
+}
+
 impl<S: Step> Row<S> {
     #[inline(always)]
     fn advance(&mut self, item: Option<QueryItem<S::Data>>, nanos: f64, run: &mut Run) {
@@ -100,9 +120,9 @@ impl<S: Step> Row<S> {
         run.stepping.set(self.number);
         let ending = match item.map(|item| attempt(|| self.step.step(item, nanos, self.total))) {
             Some(Ok(ControlFlow::Continue(()))) => return,
-            Some(Ok(ControlFlow::Break(output))) => Ending::Done(Box::new(output)),
-            Some(Err(panic)) => Ending::Panicked(panic),
-            None => Ending::Lost,
+            Some(Ok(ControlFlow::Break(output))) => StepEnd::Done(Box::new(output)),
+            Some(Err(panic)) => StepEnd::Panicked(panic),
+            None => StepEnd::Lost,
         };
         run.note(self.number, ending);
     }
@@ -110,7 +130,7 @@ impl<S: Step> Row<S> {
 
 impl Run<'_> {
     #[cold]
-    fn note(&mut self, number: u32, ending: Ending) {
+    fn note(&mut self, number: u32, ending: StepEnd) {
         self.ended.push((number, ending));
     }
 }
@@ -133,9 +153,7 @@ impl<S: Step> AnyRows for Rows<S> {
             if row.last_scan == self.scans {
                 continue;
             }
-            if let Some(hint) = self.hints.get_mut(row.target.index_u32() as usize) {
-                *hint = index as u32;
-            }
+            hint(&mut self.hints, row.target, index);
             if row.rate >= 0.0 {
                 row.advance(query.get_mut(row.target).ok().map(|(_, item)| item), nanos * row.rate, run);
             }
@@ -149,7 +167,7 @@ impl<S: Step> AnyRows for Rows<S> {
     }
 
     fn set_rate(&mut self, row: usize, rate: Option<f64>) {
-        self.rows[row].rate = rate.unwrap_or(-1.0);
+        self.rows[row].rate = rate.unwrap_or(NO_RATE);
     }
 
     #[cfg(feature = "animate")]
@@ -160,11 +178,17 @@ impl<S: Step> AnyRows for Rows<S> {
     fn remove(&mut self, row: usize) -> (Option<Box<dyn Any>>, Option<u32>) {
         let step = self.rows.swap_remove(row).step;
         let step = mem::needs_drop::<S>().then(|| Box::new(step) as _);
-        (step, self.rows.get(row).map(|moved| moved.number))
+        let moved = self.rows.get(row);
+        if let Some(moved) = moved {
+            hint(&mut self.hints, moved.target, row);
+        }
+        (step, moved.map(|moved| moved.number))
     }
 
-    fn trim(&mut self) {
-        self.rows.shrink_to(2 * self.rows.len());
-        self.hints = Vec::new();
+    fn trim_for(&mut self, peak: usize) {
+        self.rows.trim_for(peak);
+        if self.rows.is_empty() {
+            self.hints = Vec::new();
+        }
     }
 }

@@ -1,14 +1,16 @@
 //! Coroutines that come and go with a component.
 
-use super::{Carrier, entities_with, is_mostly_empty, keep_observer, start_on};
+use super::{Carrier, entities_with, keep_observer, start_on};
 use crate::{
     coroutine::{Coroutine, IntoCoroutine},
     runtime::enter,
     sync::Lock,
     task::Task,
+    trim::Trim,
 };
 use bevy_app::App;
 use bevy_ecs::{entity::EntityHashMap, prelude::*};
+use core::marker::PhantomData;
 use std::sync::Arc;
 
 /// Methods on `App` that give every entity with a component a coroutine.
@@ -75,19 +77,21 @@ type MakeTask = Box<dyn Fn() -> Arc<Task> + Send + Sync>;
 struct Behaviours<C: Component> {
     bodies: Vec<MakeTask>,
     running: Lock<EntityHashMap<Vec<Arc<Task>>>>,
-    component: core::marker::PhantomData<C>,
+    component: PhantomData<C>,
 }
 
 fn follow<C: Component>(world: &mut World, make: MakeTask) {
     if !world.contains_resource::<Behaviours<C>>() {
-        let (bodies, running, component) = Default::default();
-        world.insert_resource(Behaviours::<C> { bodies, running, component });
+        let running = Lock::default();
+        world.insert_resource(Behaviours::<C> { bodies: Vec::new(), running, component: PhantomData });
         keep_observer(world, || Observer::new(on_add::<C>));
         keep_observer(world, || Observer::new(on_remove::<C>));
     }
     world.resource_mut::<Behaviours<C>>().bodies.push(make);
     let id = world.register_component::<C>();
-    entities_with(world, id).into_iter().for_each(|entity| start_missing::<C>(world, entity));
+    for entity in entities_with(world, id) {
+        start_missing::<C>(world, entity);
+    }
 }
 
 fn on_add<C: Component>(add: On<Add<C>>, mut commands: Commands) {
@@ -110,15 +114,15 @@ fn start_missing<C: Component>(world: &mut World, entity: Entity) {
 
 fn on_remove<C: Component>(remove: On<Remove<C>>, behaviours: Res<Behaviours<C>>, mut commands: Commands) {
     let tasks = behaviours.running.with(|all| {
-        if is_mostly_empty(all.len(), all.capacity()) {
-            all.shrink_to_fit();
-        }
+        all.trim();
         all.remove(&remove.entity)
     });
     let Some(tasks) = tasks else { return };
     commands.queue(move |world: &mut World| {
         _ = enter(world, |runtime, world| {
-            tasks.iter().for_each(Task::stop);
+            for task in &tasks {
+                task.stop();
+            }
             runtime.settle(world);
         });
     });

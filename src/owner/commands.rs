@@ -110,7 +110,8 @@ pub trait EntityCoroutineCommands: sealed::Sealed {
 
 impl EntityCoroutineCommands for EntityCommands<'_> {
     fn start_coroutine<B: IntoCoroutine>(&mut self, body: B) -> CoroutineHandle<B::Value> {
-        let (entity, (carrier, handle)) = (self.id(), Carrier::new(body.into_coroutine()));
+        let entity = self.id();
+        let (carrier, handle) = Carrier::new(body.into_coroutine());
         let start = move |world: &mut World| start_on(world, entity, carrier);
         self.commands().queue(start);
         handle
@@ -131,7 +132,8 @@ impl EntityCoroutineCommands for EntityCommands<'_> {
 
 impl EntityCoroutineCommands for EntityWorldMut<'_> {
     fn start_coroutine<B: IntoCoroutine>(&mut self, body: B) -> CoroutineHandle<B::Value> {
-        let (entity, (carrier, handle)) = (self.id(), Carrier::new(body.into_coroutine()));
+        let entity = self.id();
+        let (carrier, handle) = Carrier::new(body.into_coroutine());
         self.world_scope(|world| start_on(world, entity, carrier));
         handle
     }
@@ -154,8 +156,14 @@ fn tasks_of(world: &World, entity: Entity) -> Vec<Arc<Task>> {
 }
 
 fn stop(world: &mut World, tasks: &[Arc<Task>]) {
-    tasks.iter().for_each(Task::stop);
-    _ = enter(world, |runtime, world| tasks.iter().for_each(|task| runtime.end_now(world, task)));
+    for task in tasks {
+        task.stop();
+    }
+    _ = enter(world, |runtime, world| {
+        for task in tasks {
+            runtime.end_now(world, task);
+        }
+    });
 }
 
 fn finish(world: &mut World, tasks: &[Arc<Task>]) {

@@ -2,6 +2,7 @@
 
 use super::{Coroutines, entities_with, keep_observer};
 use crate::{
+    age::Age,
     runtime::enter,
     task::{Flags, Pauses},
 };
@@ -35,7 +36,9 @@ pub(crate) fn follow_disabling(world: &mut World) {
             |remove: On<Remove<()>>, mut world: DeferredWorld| queue_update(&mut world, remove.entity);
         keep_observer(world, move || Observer::new(on_add).with_component(id));
         keep_observer(world, move || Observer::new(on_remove).with_component(id));
-        entities_with(world, id).into_iter().for_each(|entity| update(world, entity));
+        for entity in entities_with(world, id) {
+            update(world, entity);
+        }
     }
 }
 
@@ -51,7 +54,7 @@ fn update(world: &mut World, entity: Entity) {
     let mut scope = entity;
     // Those of a component that came in the same bundle have yet to start, and will do so paused.
     let component = owner.get::<Coroutines>().filter(|component| component.entity().is_some());
-    for task in component.into_iter().flat_map(|component| &component.tasks) {
+    for task in component.into_iter().flat_map(|component| component.tasks.iter()) {
         let (flags, has_started) = task.with(|state| (state.flags, state.group.is_some()));
         if is_disabled && flags.contains(Flags::STOP_ON_DISABLE) {
             task.stop();
@@ -61,5 +64,5 @@ fn update(world: &mut World, entity: Entity) {
         scope = if has_started { task.with(|state| state.scope()) } else { scope };
     }
     // A pooled entity must not meet the clean-ups of its last life in its next.
-    _ = enter(world, |runtime, world| runtime.end_stopped_in(world, scope, u64::MAX));
+    _ = enter(world, |runtime, world| runtime.end_stopped_in(world, scope, Age::upcoming()));
 }

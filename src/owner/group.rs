@@ -1,10 +1,9 @@
 //! Controlling many coroutines at once.
 
 use crate::{
-    coroutine::Clock,
     handle::checked_speed,
-    runtime::{Runtime, enter, report},
-    task::{Dial, Task},
+    runtime::{enter, report},
+    task::{Dial, Hub, Task},
 };
 use bevy_ecs::prelude::*;
 use core::fmt;
@@ -18,21 +17,16 @@ pub(crate) enum Crowd {
 }
 
 impl Crowd {
-    /// Runs `f` with their dial, and gives them, oldest first.
-    fn with_dial(self, runtime: &Runtime, f: impl FnOnce(&Dial)) -> Vec<Arc<Task>> {
+    /// Runs `f` with the dial that they follow.
+    pub fn with_dial(&self, hub: &Arc<Hub>, f: impl FnOnce(&Arc<Dial>)) {
         match self {
-            Self::Group(name) => runtime.with_group(name, f),
-            Self::Gameplay => {
-                f(&runtime.hub().gameplay);
-                let mut tasks = runtime.tasks();
-                tasks.retain(|task| task.with(|state| state.clock != Clock::Real));
-                tasks
+            Self::Group(name) => {
+                let group = hub.group(Some(name.clone()));
+                f(&group.dial);
+                group.forget_if_unused();
             }
+            Self::Gameplay => f(&hub.gameplay),
         }
-    }
-
-    pub fn turn(self, runtime: &Runtime, change: impl FnOnce(&Dial)) {
-        self.with_dial(runtime, change).iter().for_each(Task::rate_changed);
     }
 }
 
@@ -51,12 +45,12 @@ pub(super) enum Through<'a> {
 impl CoroutineGroup<'_> {
     /// Pauses the group's coroutines, and those that join it later, until [`resume`](Self::resume).
     pub fn pause(&mut self) {
-        self.command(|crowd, runtime| crowd.turn(runtime, |dial| dial.set_paused(true)));
+        self.command(|dial| dial.set_paused(true));
     }
 
     /// Lifts [`pause`](Self::pause). Any other kind of pause stays.
     pub fn resume(&mut self) {
-        self.command(|crowd, runtime| crowd.turn(runtime, |dial| dial.set_paused(false)));
+        self.command(|dial| dial.set_paused(false));
     }
 
     /// Scales the clocks of the group's coroutines, and of those that join it later. It multiplies
@@ -64,26 +58,26 @@ impl CoroutineGroup<'_> {
     #[track_caller]
     pub fn set_speed(&mut self, speed: impl Into<f64>) {
         if let Some(speed) = checked_speed(speed.into()) {
-            self.command(move |crowd, runtime| crowd.turn(runtime, |dial| dial.set_speed(speed)));
+            self.command(move |dial| dial.set_speed(speed));
         }
     }
 
     /// [`skip`](crate::CoroutineHandle::skip)s the coroutines that are in the group now, together, so
     /// that their effects keep their order.
     pub fn skip(&mut self) {
-        self.command(|crowd, runtime| Task::skip_all(&crowd.with_dial(runtime, |_| {})));
+        self.command(|dial| Task::skip_all(&dial.followers()));
     }
 
     /// Stops the coroutines that are in the group now.
     pub fn stop(&mut self) {
-        self.command(|crowd, runtime| crowd.with_dial(runtime, |_| {}).iter().for_each(Task::stop));
+        self.command(Dial::stop_followers);
     }
 
-    fn command(&mut self, command: impl FnOnce(Crowd, &Runtime) + Send + 'static) {
+    fn command(&mut self, command: impl FnOnce(&Dial) + Send + 'static) {
         let crowd = self.crowd.clone();
         let apply = move |world: &mut World| {
             let entered = enter(world, |runtime, world| {
-                command(crowd, runtime);
+                crowd.with_dial(runtime.hub(), |dial| command(dial));
                 runtime.settle(world);
             });
             entered.unwrap_or_else(|error| report(world, error.into()));

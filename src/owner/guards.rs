@@ -1,8 +1,8 @@
 //! The holds and scales that are on entities. They are kept beside the entities, so that they also
 //! cover coroutines and children that come later.
 
-use super::{Coroutines, is_mostly_empty, keep_observer};
-use crate::task::Dial;
+use super::{Coroutines, keep_observer};
+use crate::{task::Dial, trim::Trim};
 use bevy_ecs::{entity::EntityHashMap, prelude::*, world::DeferredWorld};
 use core::iter::successors;
 use smallvec::SmallVec;
@@ -34,18 +34,26 @@ pub(super) fn dials_on(world: &World, entity: Entity) -> SmallVec<[Arc<Dial>; 2]
     alone.get(&entity).into_iter().chain(inherited).cloned().collect()
 }
 
-/// Changes the guards on an entity, and tells the coroutines that they cover.
-pub(crate) fn turn_guards(world: &mut World, entity: Entity, is_deep: bool, change: impl FnOnce(&Dial)) {
+/// Changes the guards on an entity. Its coroutines follow a dial for as long as there are any.
+pub(crate) fn turn_guards(world: &mut World, entity: Entity, is_deep: bool, change: impl FnOnce(&Arc<Dial>)) {
+    let dial = guard_dial(world, entity, is_deep);
+    change(&dial);
+    if dial.is_neutral() {
+        let dials = &mut world.resource_mut::<Guards>().into_inner().dials[usize::from(is_deep)];
+        dials.remove(&entity);
+        dials.trim();
+        dial.retire();
+    }
+}
+
+fn guard_dial(world: &mut World, entity: Entity, is_deep: bool) -> Arc<Dial> {
     let mut guards = world.get_resource_or_init::<Guards>();
     let dials = &mut guards.dials[usize::from(is_deep)];
-    let dial = dials.entry(entity).or_insert_with(|| Dial::for_guards_on(entity));
-    change(dial);
-    if dial.is_neutral() {
-        dials.remove(&entity);
+    if let Some(dial) = dials.get(&entity) {
+        return dial.clone();
     }
-    if is_mostly_empty(dials.len(), dials.capacity()) {
-        dials.shrink_to_fit();
-    }
+    let dial = Dial::for_guards_on(entity);
+    dials.insert(entity, dial.clone());
     if is_deep && !core::mem::replace(&mut guards.follows_parents, true) {
         keep_observer(world, || {
             Observer::new(|on: On<Insert<ChildOf>>, world: DeferredWorld| moved(world, on.entity))
@@ -55,6 +63,7 @@ pub(crate) fn turn_guards(world: &mut World, entity: Entity, is_deep: bool, chan
         });
     }
     refresh(world, entity, is_deep);
+    dial
 }
 
 fn moved(mut world: DeferredWorld, entity: Entity) {
@@ -66,14 +75,13 @@ fn moved(mut world: DeferredWorld, entity: Entity) {
 fn refresh(world: &World, root: Entity, is_deep: bool) {
     let mut entities = SmallVec::<[Entity; 8]>::from_slice(&[root]);
     while let Some(entity) = entities.pop() {
-        entities.extend(world.get::<Children>(entity).filter(|_| is_deep).into_iter().flatten().copied());
+        if is_deep && let Some(children) = world.get::<Children>(entity) {
+            entities.extend_from_slice(children);
+        }
         let Some(component) = world.get::<Coroutines>(entity) else { continue };
         let dials = dials_on(world, entity);
-        for task in &component.tasks {
-            task.change_rate(|control| {
-                control.dials.retain(|dial| dial.guarded.is_none());
-                control.dials.extend(dials.iter().cloned());
-            });
+        for task in component.tasks.iter() {
+            task.follow_guards(&dials);
         }
     }
 }

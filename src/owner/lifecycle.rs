@@ -6,11 +6,10 @@ use crate::{
     error::CoroutineError,
     handle::CoroutineHandle,
     runtime::{Begin, Runtime, enter, report},
-    task::{Flags, Pauses, Phase, Task},
+    task::{Flags, Pauses, Phase, Task, TaskSet},
 };
 use bevy_ecs::{lifecycle::HookContext, prelude::*, world::DeferredWorld};
 use core::mem;
-use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// On an entity that exists only to hold coroutines that were started with no owner.
@@ -44,8 +43,9 @@ pub(super) fn on_insert(mut world: DeferredWorld, HookContext { entity, .. }: Ho
     }
     world.commands().queue(move |world: &mut World| {
         if let Err(error) = enter(world, |runtime, world| attach(runtime, world, entity, Begin::Now)) {
-            let tasks = world.get::<Coroutines>(entity).map(|component| component.tasks.to_vec());
-            tasks.into_iter().for_each(|tasks| refuse(world, &tasks, error.clone()));
+            if let Some(component) = world.get::<Coroutines>(entity) {
+                refuse(world, &component.tasks.to_list(), error);
+            }
         }
     });
 }
@@ -60,17 +60,21 @@ pub(super) fn on_discard(mut world: DeferredWorld, HookContext { entity, .. }: H
     // If this never runs, dropping the component stops them.
     world.commands().queue(move |world: &mut World| {
         _ = enter(world, |runtime, world| {
-            // Unlike a stop, this lets one that is executing finish with a value.
-            gone.tasks.retain(|task| !runtime.doom_if_started(task));
-            // That stops the rest, which never started.
-            drop(gone);
+            for task in mem::take(&mut gone.tasks).iter() {
+                // Unlike a stop, this lets one that is executing finish with a value.
+                if !runtime.doom(task) {
+                    task.stop();
+                }
+            }
             runtime.settle(world);
         });
     });
 }
 
 fn refuse(world: &World, tasks: &[Arc<Task>], why: CoroutineError) {
-    tasks.iter().for_each(|task| task.cancel(CoroutineStatus::Failed));
+    for task in tasks {
+        task.cancel(CoroutineStatus::Failed);
+    }
     report(world, why.into());
 }
 
@@ -92,7 +96,7 @@ fn attach(runtime: &Runtime, world: &mut World, entity: Entity, begin: Begin) {
         None => {}
     }
     component.link = Some((runtime.hub().clone(), entity));
-    for task in component.tasks.iter().cloned().collect::<SmallVec<[_; 2]>>() {
+    for task in component.tasks.to_list() {
         start(runtime, world, &task, entity, begin);
     }
 }
@@ -125,7 +129,7 @@ fn give_to(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entit
 }
 
 fn linked(runtime: &Runtime, task: &Arc<Task>, entity: Entity) -> Coroutines {
-    Coroutines { tasks: [task.clone()].into(), link: Some((runtime.hub().clone(), entity)), rare: None }
+    Coroutines { tasks: TaskSet::One(task.clone()), link: Some((runtime.hub().clone(), entity)), rare: None }
 }
 
 pub(super) fn start_unowned(world: &mut World, carrier: Carrier) {
@@ -146,8 +150,7 @@ pub(super) fn start_later(world: &mut World, task: &Arc<Task>, entity: Entity) {
 fn start(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entity, begin: Begin) {
     if !(prepare(runtime, world, task, entity) && runtime.start(world, task, entity, begin)) {
         task.cancel(CoroutineStatus::Stopped);
-        // One of the entity's coroutines may be cleaning up, and then that one despawns it.
-        detach(world, task, entity, runtime.is_ending_on(entity));
+        after_end(world, task, entity, task.with(|state| state.flags.contains(Flags::UNOWNED)));
     }
 }
 
@@ -158,17 +161,23 @@ fn prepare(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entit
     let is_unowned = owner.contains::<Unowned>();
     let options = task.with(|state| {
         state.flags.set(Flags::UNOWNED, is_unowned);
-        let options = state.control.as_mut().map(|it| (it.start.overlap, mem::take(&mut it.start.hooks)));
+        let options = state.control.as_mut().map(|it| (it.options.overlap, mem::take(&mut it.options.hooks)));
         (state.phase == Phase::Unstarted).then(|| options.unwrap_or_default())
     });
     let Some((overlap, hooks)) = options else { return false };
     if is_disabled(world, owner) {
         task.set_pause(Pauses::DISABLED, true);
     }
-    guards::dials_on(world, entity).iter().for_each(|dial| task.follow(dial));
-    let is_admitted = admit(runtime, world, task, entity, is_unowned, overlap);
-    hooks.into_iter().filter(|_| is_admitted).for_each(|hook| hook(world, task));
-    is_admitted
+    for dial in guards::dials_on(world, entity) {
+        task.follow(&dial);
+    }
+    if !admit(runtime, world, task, entity, is_unowned, overlap) {
+        return false;
+    }
+    for hook in hooks {
+        hook(world, task);
+    }
+    true
 }
 
 /// Deals with a task's namesakes. Gives whether they let it start.
@@ -181,7 +190,7 @@ fn admit(
     overlap: Overlap,
 ) -> bool {
     if is_unowned && overlap != Overlap::Allow && !world.contains_resource::<UnownedNamesakes>() {
-        let mut unowned = runtime.tasks();
+        let mut unowned = runtime.hub().tasks();
         unowned.retain(|task| task.with(|state| state.flags.contains(Flags::UNOWNED)));
         world.insert_resource(UnownedNamesakes(Namesakes::of(&unowned)));
     }
@@ -194,24 +203,19 @@ fn admit(
     overlap == Overlap::Allow || world.get_mut(entity).is_some_and(admit)
 }
 
-pub(crate) fn after_end(world: &mut World, task: &Arc<Task>, is_another_ending: bool) {
-    detach(world, task, task.entity(), is_another_ending);
-}
-
 /// Takes a task that has ended off its entity, and despawns that if it only existed for its coroutines.
-fn detach(world: &mut World, task: &Task, entity: Entity, is_another_ending: bool) {
-    if task.with(|state| state.flags.contains(Flags::UNOWNED))
-        && let Some(mut unowned) = world.get_resource_mut::<UnownedNamesakes>()
-    {
+pub(crate) fn after_end(world: &mut World, task: &Task, entity: Entity, is_unowned: bool) {
+    if is_unowned && let Some(mut unowned) = world.get_resource_mut::<UnownedNamesakes>() {
         unowned.0.note_end(task);
     }
     let Ok(mut owner) = world.get_entity_mut(entity) else { return };
+    // One that is still cleaning up is still in the component, and then that one despawns it.
     let is_empty = owner.get_mut::<Coroutines>().is_none_or(|mut component| {
         let component = component.bypass_change_detection();
         component.note_end(task);
         component.tasks.is_empty()
     });
-    if is_empty && !is_another_ending && owner.contains::<Unowned>() {
+    if is_empty && owner.contains::<Unowned>() {
         owner.despawn();
     }
 }

@@ -85,6 +85,8 @@ fn on_ready(ready: On<Ready>, mut commands: Commands) {
     commands.queue(move |world: &mut World| {
         let Ok(mut root) = world.get_entity_mut(entity) else { return };
         let StartWhenReady(starts) = root.insert(WasReady).take().unwrap_or_default();
-        starts.into_iter().for_each(|start| start_on(world, entity, start));
+        for start in starts {
+            start_on(world, entity, start);
+        }
     });
 }

@@ -3,12 +3,10 @@
 use crate::{
     coroutine::{Coroutine, StartHook},
     runtime::enter,
-    sync::Lock,
-    task::{Cleanup, Dial, Members, Task},
+    task::{Dial, Task},
 };
 use bevy_ecs::{message::MessageCursor, prelude::*};
 use bevy_state::state::{State, StateTransition, StateTransitionEvent, StateTransitionSystems, States};
-use core::mem;
 use std::sync::Arc;
 
 impl<T> Coroutine<T> {
@@ -33,47 +31,37 @@ impl<T> Coroutine<T> {
     /// assert_eq!(demo.status(), CoroutineStatus::Stopped);
     /// ```
     pub fn stop_on_exit<S: States>(mut self, state: S) -> Self {
-        self.options.hooks.push(hook(state, |followers, task| add(&followers.to_stop, task)));
+        self.options.hooks.push(hook(state, |dials| &dials.to_stop));
         self
     }
 
     /// Pauses the coroutine whenever the app is not in a state, as `run_if(in_state(..))` would.
     pub fn run_in_state<S: States>(mut self, state: S) -> Self {
-        self.options.hooks.push(hook(state, |followers, task| {
-            task.follow(&followers.dial);
-            add(&followers.to_pause, task);
-        }));
+        self.options.hooks.push(hook(state, |dials| &dials.to_pause));
         self
     }
 }
 
-/// The coroutines that follow one value of a state.
-struct Followers {
-    to_stop: Arc<Lock<Members>>,
-    to_pause: Arc<Lock<Members>>,
-    dial: Arc<Dial>,
-}
-
-fn add(members: &Arc<Lock<Members>>, task: &Arc<Task>) {
-    members.with(|members| members.add(task.clone()));
-    let members = Arc::downgrade(members);
-    let leave = Cleanup::new(move |_| members.upgrade().iter().for_each(|it| it.with(Members::note_end)));
-    task.with(|state| state.stack.add_cleanup(leave));
+/// What the coroutines follow that are tied to one value of a state.
+struct Dials {
+    /// It is never turned, and only knows who follows it.
+    to_stop: Arc<Dial>,
+    to_pause: Arc<Dial>,
 }
 
 #[derive(Resource)]
 struct Followed<S: States> {
     transitions: MessageCursor<StateTransitionEvent<S>>,
-    values: Vec<(S, Followers)>,
+    values: Vec<(S, Dials)>,
 }
 
 /// One function for each type of state that is followed.
 #[derive(Resource, Default)]
 struct Updates(Vec<fn(&mut World)>);
 
-fn hook<S: States>(state: S, join: fn(&Followers, &Arc<Task>)) -> StartHook {
+fn hook<S: States>(state: S, choose: fn(&Dials) -> &Arc<Dial>) -> StartHook {
     Box::new(move |world, task| {
-        let Some(task) = task.downcast_ref() else { return };
+        let Some(task) = task.downcast_ref::<Arc<Task>>() else { return };
         if !world.contains_resource::<Followed<S>>() {
             let transitions = world.get_resource::<Messages<_>>().map(Messages::get_cursor_current);
             world.insert_resource(Followed::<S> {
@@ -87,12 +75,12 @@ fn hook<S: States>(state: S, join: fn(&Followers, &Arc<Task>)) -> StartHook {
         let is_elsewhere = world.get_resource::<State<S>>().is_none_or(|now| *now != state);
         let values = &mut world.resource_mut::<Followed<S>>().into_inner().values;
         let index = values.iter().position(|(value, _)| *value == state).unwrap_or_else(|| {
-            let dial = Dial::new("state");
-            dial.set_paused(is_elsewhere);
-            values.push((state, Followers { to_stop: Arc::default(), to_pause: Arc::default(), dial }));
+            let dials = Dials { to_stop: Dial::new("state"), to_pause: Dial::new("state") };
+            dials.to_pause.set_paused(is_elsewhere);
+            values.push((state, dials));
             values.len() - 1
         });
-        join(&values[index].1, task);
+        task.follow(choose(&values[index].1));
     })
 }
 
@@ -106,16 +94,11 @@ fn update<S: States>(world: &mut World) {
     let now = world.get_resource::<State<S>>().map(|state| state.get().clone());
     let followed = world.resource_mut::<Followed<S>>().into_inner();
     followed.transitions = cursor;
-    for (value, followers) in &mut followed.values {
+    for (value, dials) in &followed.values {
         if exited.contains(value) {
-            let stopped = mem::take(&mut followers.to_stop);
-            Members::alive(&stopped).iter().for_each(Task::stop);
+            dials.to_stop.stop_followers();
         }
-        let is_there = now.as_ref() == Some(value);
-        if followers.dial.is_neutral() != is_there {
-            followers.dial.set_paused(!is_there);
-            Members::alive(&followers.to_pause).iter().for_each(Task::rate_changed);
-        }
+        dials.to_pause.set_paused(now.as_ref() != Some(value));
     }
 }
 

@@ -2,18 +2,17 @@
 
 use super::{
     Runtime,
-    schedule::{Ticket, WakeList},
+    queues::{Ticket, WakeList},
 };
-use crate::{
-    coroutine::Clock,
-    time::{Counter, Queue},
-};
+use crate::{coroutine::Clock, time::Counter};
 use bevy_ecs::world::World;
 use bevy_time::{Fixed, Time, Virtual};
 use core::time::Duration;
 
 /// Room that has not been needed for this many frames is freed.
 const TRIM_PERIOD: u64 = 128;
+/// Room for this many is always kept, in lists that are empty between frames.
+const USUAL_LOAD: usize = 512;
 
 impl Runtime {
     pub fn begin_frame(&mut self, world: &mut World) {
@@ -24,23 +23,14 @@ impl Runtime {
         self.count(Counter::Frames);
         let is_time_to_trim = self.counters.get(Counter::Frames).is_multiple_of(TRIM_PERIOD);
         self.core(|core| {
-            (core.time_reader.is_current, core.main_pass_has_run) = (false, false);
-            let queues = &mut core.queues;
-            let mut all = queues.by_counter.iter_mut().chain(&mut queues.woken);
-            if !is_time_to_trim {
-                return all.for_each(|queue| queue.sweep_near(Ticket::is_live));
+            core.time_reader.is_current = false;
+            core.main_pass_has_run = false;
+            core.queues.sweep_near();
+            if is_time_to_trim {
+                core.queues.trim_for(USUAL_LOAD);
+                core.chores.trim_for(USUAL_LOAD);
+                self.hub().trim_for(USUAL_LOAD);
             }
-            let needed = 4096 + 2 * all.by_ref().map(Queue::trim).sum::<usize>();
-            queues
-                .spare
-                .iter_mut()
-                .filter(|list| list.capacity() > 2 * needed)
-                .for_each(|list| list.shrink_to(needed));
-            queues.later.shrink_to(needed);
-            queues.changed_steps.shrink_to(needed);
-            core.chores.trim();
-            core.groups.trim();
-            self.hub().trim();
         });
     }
 
@@ -56,16 +46,21 @@ impl Runtime {
         self.shared.core.with(|core| {
             let has_just_moved = has_just_moved && !core.time_reader.is_current;
             core.time_reader.read(world, counters, has_just_moved);
+            core.counters = *counters;
         });
         self.publish();
     }
 
     pub(super) fn count(&mut self, counter: Counter) {
         self.counters.add(counter, 1);
-        self.core(|core| core.queues.by_counter[counter as usize].step());
+        self.filed_core(|core| {
+            core.counters = self.counters;
+            core.queues.by_counter[counter as usize].count_one();
+        });
         self.publish();
     }
 
+    /// For those who have a task, but no runtime.
     fn publish(&self) {
         self.hub().counters.with(|counters| *counters = self.counters);
     }

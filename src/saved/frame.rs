@@ -5,7 +5,7 @@ use super::{
     shape::{Place, START, Shape},
     slot::{Held, Slot},
 };
-use crate::{runtime::Readings, task::Age};
+use crate::{age::Age, runtime::Readings};
 use bevy_ecs::entity::Entity;
 use bevy_reflect::Reflect;
 use core::{any::Any, fmt};

@@ -11,18 +11,18 @@ use crate::{
     co::CleanupGuard,
     coroutine::{Co, Options, Overlap},
     runtime::{ClockState, with_current},
-    sync::lock,
+    sync::Lock,
     task::{Cleanup, Flags, Pauses, Phase, Task},
 };
 use bevy_ecs::prelude::*;
 use core::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// The most bodies that may be inside each other.
 pub(super) const MAX_CALLS: usize = 256;
 
 /// One body that has been started or called. It is empty while that body's code runs.
-pub(super) struct Call(Mutex<Option<Box<CallState>>>);
+pub(super) struct Call(Lock<Option<Box<CallState>>>);
 
 pub(super) struct CallState {
     pub frame: Frame,
@@ -48,20 +48,24 @@ pub(super) struct Registered {
 impl Call {
     pub fn new(frame: Frame) -> Arc<Self> {
         let (callees, guards, unreadable, clean_up) = Default::default();
-        Arc::new(Self(Mutex::new(Some(Box::new(CallState { frame, callees, guards, unreadable, clean_up })))))
+        Arc::new(Self(Lock::new(Some(Box::new(CallState { frame, callees, guards, unreadable, clean_up })))))
     }
 
     #[inline]
     pub fn with<R>(&self, f: impl FnOnce(&mut CallState) -> R) -> Option<R> {
-        lock(&self.0).as_deref_mut().map(f)
+        // It is taken out, since `f` may copy or drop a user's values.
+        let mut state = self.take()?;
+        let result = f(&mut state);
+        self.put(Some(state));
+        Some(result)
     }
 
     pub fn take(&self) -> Option<Box<CallState>> {
-        lock(&self.0).take()
+        self.0.with(Option::take)
     }
 
     pub fn put(&self, state: Option<Box<CallState>>) {
-        *lock(&self.0) = state;
+        self.0.with(|place| *place = state);
     }
 
     /// Takes a body and those that it calls off the front of a stack, and lists their calls in that order.
@@ -95,13 +99,13 @@ impl Call {
 pub(super) struct Run {
     /// Another state has taken its place, so it never happened and has nothing to clean up.
     is_replaced: AtomicBool,
-    on_end: Mutex<Vec<Registered>>,
+    on_end: Lock<Vec<Registered>>,
 }
 
 impl Run {
     pub fn on_end(self: &Arc<Self>, co: Co, frame: Arc<Frame>) {
         co.on_end(self.unless_replaced(co, frame.clone()));
-        lock(&self.on_end).push(Registered { order: next_order(), frame });
+        self.on_end.with(|all| all.push(Registered { order: next_order(), frame }));
     }
 
     pub fn on_drop(self: &Arc<Self>, co: Co, frame: Arc<Frame>) -> Guard {
@@ -212,7 +216,9 @@ impl Live {
         if self.bottom.snapshot(&mut stack, &mut clean_ups).is_none() {
             return Some(Err(SaveError::Executing));
         }
-        clean_ups.extend(lock(&self.run.as_ref()?.on_end).iter().map(|clean_up| (clean_up.clone(), None)));
+        clean_ups.extend(
+            self.run.as_ref()?.on_end.with(|all| all.clone()).into_iter().map(|clean_up| (clean_up, None)),
+        );
         clean_ups.sort_unstable_by_key(|(clean_up, _)| clean_up.order);
         let clean_ups =
             clean_ups.into_iter().map(|(it, guarded_by)| CleanUp { frame: it.frame, guarded_by }).collect();

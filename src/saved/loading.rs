@@ -13,11 +13,12 @@ use super::{
     record::{Record, Settings, next_order, note_loaded_order},
 };
 use crate::{
+    age::Age,
     error::CoroutineError,
     owner::{Carrier, begin_on},
     runtime::{Begin, Runtime, enter, report},
     sync::Lock,
-    task::{Age, Hub, Mail, Task},
+    task::{Hub, Mail, Task},
 };
 use bevy_app::App;
 use bevy_ecs::{entity::EntityHashMap, lifecycle::HookContext, prelude::*, world::DeferredWorld};

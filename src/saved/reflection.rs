@@ -1,7 +1,7 @@
 //! From any reflected value to [`Data`], and back by its type.
 
 use super::data::Data;
-use crate::sync::lock;
+use crate::sync::Lock;
 use bevy_ecs::entity::Entity;
 use bevy_reflect::{
     FromReflect, NamedField, PartialReflect, ReflectFromReflect, ReflectRef, Reflectable, Type, TypeInfo,
@@ -19,7 +19,6 @@ use core::{cell::LazyCell, time::Duration};
 use std::{
     borrow::Cow,
     collections::{BTreeMap, BTreeSet},
-    sync::Mutex,
 };
 
 type Value = Box<dyn PartialReflect>;
@@ -121,11 +120,12 @@ fn to_duration(data: &Data) -> Option<Duration> {
 
 /// Each text is leaked once, however often it is loaded.
 fn lasting(text: &str) -> &'static str {
-    static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut texts = lock(&TEXTS);
-    let lasting = texts.get(text).copied().unwrap_or_else(|| text.to_owned().leak());
-    texts.insert(lasting);
-    lasting
+    static TEXTS: Lock<BTreeSet<&str>> = Lock::new(BTreeSet::new());
+    TEXTS.with(|texts| {
+        let lasting = texts.get(text).copied().unwrap_or_else(|| text.to_owned().leak());
+        texts.insert(lasting);
+        lasting
+    })
 }
 
 /// The error completes a sentence about the value, such as "has no field `x`".

@@ -13,12 +13,12 @@ use super::{
     subscription::SavedSubscription,
 };
 use crate::{
+    age::Age,
     co::CoEntity,
     coroutine::{Body, BodyKind, Co},
     error::{CoroutineError, Site},
     motion::{EachFrame, EachFrameFor, Step, Test, Tween, run_step},
     runtime::{Readings, Until, Wait, WaitContext, Waiting, fail, with_current},
-    task::Age,
     time::TOLERANCE,
     wait::{self, SystemTest, Ticker, each_frame_until},
 };
@@ -392,6 +392,7 @@ impl<S: Step> Step for SavedStep<S> {
     type Output = S::Output;
 
     const IS_TEST: bool = S::IS_TEST;
+    const SEES_CHANGES: bool = true;
 
     #[inline]
     fn step(&mut self, item: QueryItem<S::Data>, nanos: f64, total: f64) -> ControlFlow<S::Output> {

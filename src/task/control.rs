@@ -1,49 +1,39 @@
 //! What has been asked of a coroutine from outside, and what it leaves behind.
 
-use super::{Dial, Flags, Mail, Members, Pauses, Phase, State, Task, WaitId, WaitWaker};
+use super::{
+    Flags, Mail, Pauses, Phase, Records, Skip, State, Task, TaskSet, WaitWaker, Waits, rate::Following,
+    value::Output,
+};
 use crate::{
-    coroutine::{CoroutineStatus, Options, Overlap, StartHook, Value},
-    error::CoroutineError,
-    sync::{Lock, attempt},
+    age::Age,
+    coroutine::{CoroutineStatus, Options, Overlap, Value},
+    sync::attempt,
     time::{OwnClock, Pass},
 };
 use bevy_ecs::error::BevyError;
-use core::{any::Any, mem};
+use core::mem;
 use slab::Slab;
-use std::{
-    borrow::Cow,
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-};
+use std::sync::Arc;
 
 /// What most coroutines never use.
 #[derive(Default)]
 pub(crate) struct Control {
     pub own_clock: Option<Box<OwnClock>>,
-    pub name: Option<Cow<'static, str>>,
-    pub start: StartOptions,
+    /// The start uses up the group and the hooks.
+    pub options: Options,
     pub pauses: Pauses,
     pub holds: u32,
     pub speed: Option<f64>,
-    /// Counts the option, and each guard that the coroutine has on its own entity.
-    pub unscaled: u32,
-    pub dials: Vec<Arc<Dial>>,
+    /// How many guards the coroutine has on its own entity. With any, it counts as unscaled.
+    pub guards_on_itself: u32,
+    pub(super) dials: Vec<Following>,
     pub parent: Option<Arc<Task>>,
-    pub branches: Option<Arc<Lock<Members>>>,
+    pub branches: TaskSet,
     pub skip: Option<Arc<Skip>>,
     pub waiters: Slab<WaitWaker>,
     pub failure: Option<Box<Failure>>,
-    /// Behind a lock of its own, since copying it runs a user's `Clone`.
-    pub value: Option<Arc<Mutex<Option<Value>>>>,
+    pub(super) output: Output,
     pub error: Option<Box<str>>,
-}
-
-/// The options that are used up by the start.
-#[derive(Default)]
-pub(crate) struct StartOptions {
-    pub group: Option<Cow<'static, str>>,
-    pub overlap: Overlap,
-    pub hooks: Vec<StartHook>,
 }
 
 pub(crate) struct Failure {
@@ -52,28 +42,29 @@ pub(crate) struct Failure {
     pub place: String,
 }
 
-/// One request to skip, which several coroutines may share.
-#[derive(Default)]
-pub(crate) struct Skip {
-    /// The members that the skip has yet to look at, each with a new wait or else as a whole.
-    pub news: Lock<Vec<(Arc<Task>, Option<WaitId>)>>,
-    pub is_running: Lock<bool>,
-}
-
 impl Control {
     pub(super) fn for_options(options: Options) -> Option<Box<Self>> {
-        let Options { name, group, overlap, unscaled, hooks, .. } = options;
-        let is_needed =
-            name.is_some() || group.is_some() || overlap != Overlap::Allow || unscaled || !hooks.is_empty();
-        let start = StartOptions { group, overlap, hooks };
-        is_needed.then(|| Box::new(Self { name, start, unscaled: unscaled.into(), ..Self::default() }))
+        let is_used_by_start =
+            options.group.is_some() || options.overlap != Overlap::Allow || !options.hooks.is_empty();
+        let is_needed = is_used_by_start || options.name.is_some() || options.unscaled;
+        is_needed.then(|| Box::new(Self { options, ..Self::default() }))
     }
 
     /// Whether a coroutine that is starting has any more use for this.
     pub fn outlives_start(&self) -> bool {
+        let has_options = self.options.name.is_some() || self.options.unscaled;
         let has_links = self.parent.is_some() || self.skip.is_some() || !self.waiters.is_empty();
-        let has_rate = !self.pauses.is_empty() || self.holds + self.unscaled > 0 || self.speed.is_some();
-        self.name.is_some() || has_links || has_rate || !self.dials.is_empty()
+        let has_rate = !self.pauses.is_empty() || self.holds > 0 || self.speed.is_some();
+        has_options || has_links || has_rate || !self.dials.is_empty()
+    }
+
+    #[inline]
+    pub fn own_clock(control: &Option<Box<Self>>) -> Option<&OwnClock> {
+        control.as_ref()?.own_clock.as_deref()
+    }
+
+    pub fn keep_value(&mut self, value: Value) {
+        self.output = Output::Kept(value);
     }
 }
 
@@ -88,7 +79,8 @@ impl Task {
     }
 
     pub(super) fn post(self: &Arc<Self>, state: &mut State) {
-        if let Some(group) = state.group.as_ref().filter(|_| !state.has_ended())
+        if let Some(group) = &state.group
+            && !state.has_ended()
             && !state.flags.contains(Flags::POSTED)
         {
             group.hub.post(Mail::Changed(self.clone()));
@@ -98,8 +90,9 @@ impl Task {
 
     pub fn stop(self: &Arc<Self>) {
         let phase = self.with(|state| {
-            if let Some(group) =
-                state.group.as_ref().filter(|_| !state.has_ended() && !state.flags.contains(Flags::STOPPED))
+            if let Some(group) = &state.group
+                && !state.has_ended()
+                && !state.flags.contains(Flags::STOPPED)
             {
                 group.hub.post(Mail::Stop(self.clone()));
             }
@@ -113,39 +106,58 @@ impl Task {
 
     /// Ends the coroutine, if no runtime has it yet.
     pub fn cancel(&self, status: CoroutineStatus) {
-        let remains = self.with(|state| {
-            (state.phase == Phase::Unstarted).then(|| {
-                state.phase = Phase::Ended(status);
-                let start = state.control.as_mut().map(|control| mem::take(&mut control.start));
-                (state.stack.take_root(), start, state.take_waiters())
-            })
-        });
-        drop(remains);
+        if self.order() == Age::NONE {
+            self.end_without_runtime(status, |phase| phase == Phase::Unstarted);
+        }
     }
 
-    /// Ends the coroutine with no runtime, as when the world is dropped. Its clean-ups are discarded.
+    /// Ends the coroutine as its world is dropped. Its clean-ups are discarded.
     pub fn abandon(&self) {
-        let waiters = self.with(|state| {
-            state.phase = Phase::Ended(CoroutineStatus::Stopped);
-            state.take_waiters()
+        self.end_without_runtime(CoroutineStatus::Stopped, |phase| !matches!(phase, Phase::Ended(_)));
+    }
+
+    fn end_without_runtime(&self, status: CoroutineStatus, is_due: fn(Phase) -> bool) {
+        let remains = self.with(|state| {
+            if !is_due(state.phase) {
+                return None;
+            }
+            self.mark_ended(state, status);
+            state.records = Records::Kept(Waits::default());
+            let hooks = state.control.as_mut().map(|control| mem::take(&mut control.options.hooks));
+            Some((state.stack.take(), hooks, state.take_waiters(), state.unlink()))
         });
-        self.drop_calls(super::ROOT, |_| {});
-        let root = self.with(|state| state.stack.take_root());
-        _ = attempt(|| drop(root));
-        let rest =
-            self.with(|state| (state.stack.clear(), state.control.as_mut().map(|control| control.unlink())));
-        drop((rest, waiters));
+        let Some((mut stack, hooks, waiters, links)) = remains else { return };
+        stack.drop_bodies(|_| {});
+        _ = attempt(|| drop((stack, hooks)));
+        links.leave();
+        drop(waiters);
+    }
+
+    /// For a task that has yet to start.
+    pub fn become_branch_of(self: &Arc<Self>, parent: Arc<Task>) {
+        let (skip, no_drift, parents_pass) = parent.with(|state| {
+            state.control().branches.add(self.clone());
+            (state.skip().cloned(), state.flags & Flags::NO_DRIFT, Pass::of(state.clock))
+        });
+        let pass = self.with(|state| {
+            state.control().parent = Some(parent);
+            state.flags |= no_drift;
+            Pass::of(state.clock)
+        });
+        if let Some(skip) = skip {
+            self.join_skip(&if pass == parents_pass { skip } else { Arc::default() });
+        }
     }
 
     /// The branches that have not ended, oldest first.
     pub fn branches(&self) -> Vec<Arc<Task>> {
-        let branches = self.with(|state| state.control.as_ref()?.branches.clone());
-        branches.map(|all| Members::alive(&all)).unwrap_or_default()
+        self.with(|state| state.branches())
     }
 
     /// The task, its branches, and theirs.
     pub fn family(self: &Arc<Self>) -> Vec<Arc<Task>> {
-        let (mut family, mut visited) = (vec![self.clone()], 0);
+        let mut family = vec![self.clone()];
+        let mut visited = 0;
         while let Some(task) = family.get(visited) {
             family.extend(task.branches());
             visited += 1;
@@ -156,90 +168,60 @@ impl Task {
     pub fn parent(&self) -> Option<Arc<Task>> {
         self.with(|state| state.control.as_ref()?.parent.clone())
     }
-
-    /// Asks some coroutines and their branches to skip together.
-    pub fn skip_all(tasks: &[Arc<Task>]) {
-        // Those that resume in different passes skip apart.
-        let mut skips = BTreeMap::<Pass, Arc<Skip>>::new();
-        for task in tasks.iter().flat_map(Self::family) {
-            task.join_skip(skips.entry(task.with(|state| Pass::of(state.clock))).or_default());
-        }
-    }
-
-    pub fn join_skip(self: &Arc<Self>, skip: &Arc<Skip>) {
-        self.request(|state| {
-            let is_in_one = |control: &mut Control| {
-                control.skip.as_ref().is_some_and(|skip| skip.is_running.with(|is_running| *is_running))
-            };
-            if !state.has_ended() && !is_in_one(state.control()) {
-                state.control().skip = Some(skip.clone());
-                skip.news.with(|news| news.push((self.clone(), None)));
-            }
-        });
-    }
-
-    /// Takes the coroutine and its branches out of any skip.
-    pub fn leave_skip(self: &Arc<Self>) {
-        for task in self.family() {
-            task.with(|state| {
-                if let Some(skip) = state.control.as_mut().and_then(|control| control.skip.take()) {
-                    state.flags.remove(Flags::SKIPPING);
-                    skip.news.with(|news| news.push((task.clone(), None)));
-                }
-            });
-        }
-    }
-
-    pub fn add_handle(&self) {
-        self.with(|state| state.handles += 1);
-    }
-
-    /// The value goes with the last handle.
-    pub fn remove_handle(&self) {
-        let unwanted = self.with(|state| {
-            state.handles -= 1;
-            state.control.as_mut().filter(|_| state.handles == 0)?.value.take()
-        });
-        drop(unwanted);
-    }
-
-    pub fn take_value(&self) -> Option<Value> {
-        let value = self.with(|state| state.control.as_ref()?.value.clone())?;
-        crate::sync::lock(&value).take()
-    }
-
-    /// A copy of the value of a coroutine that has ended, or why there is none.
-    pub fn result<T: Any + Clone>(&self) -> Result<T, CoroutineError> {
-        let value = self.with(|state| match state.phase {
-            Phase::Ended(CoroutineStatus::Finished) => {
-                state.control.as_ref().and_then(|control| control.value.clone()).ok_or(CoroutineError::Taken)
-            }
-            Phase::Ended(CoroutineStatus::Failed) => Err(CoroutineError::Failed),
-            _ => Err(CoroutineError::Stopped),
-        })?;
-        let value = crate::sync::lock(&value);
-        value.as_ref().and_then(|value| value.downcast_ref()).cloned().ok_or(CoroutineError::Taken)
-    }
-}
-
-impl Control {
-    /// Lets go of other tasks, which hold this one in turn.
-    pub fn unlink(&mut self) -> impl Sized + use<> {
-        (self.parent.take(), self.branches.take(), self.skip.take(), mem::take(&mut self.dials))
-    }
 }
 
 impl State {
+    pub fn branches(&self) -> Vec<Arc<Task>> {
+        match &self.control {
+            Some(control) => control.branches.iter().cloned().collect(),
+            None => Vec::new(),
+        }
+    }
+
     pub fn take_waiters(&mut self) -> Waiters {
-        Waiters(self.control.as_mut().map(|control| mem::take(&mut control.waiters)).unwrap_or_default())
+        Waiters(self.control.as_mut().map(|control| mem::take(&mut control.waiters)))
+    }
+
+    /// Lets go of the other tasks and the dials, which hold this one in turn.
+    pub fn unlink(&mut self) -> Links {
+        let Some(control) = &mut self.control else { return Links::default() };
+        control.skip = None;
+        Links {
+            parent: control.parent.take(),
+            _branches: mem::take(&mut control.branches),
+            dials: mem::take(&mut control.dials),
+        }
+    }
+}
+
+/// The sets that a task which has ended is still in.
+#[derive(Default)]
+#[must_use]
+pub(crate) struct Links {
+    parent: Option<Arc<Task>>,
+    _branches: TaskSet,
+    dials: Vec<Following>,
+}
+
+impl Links {
+    pub fn leave(self) {
+        if let Some(parent) = self.parent {
+            parent.with(|state| state.control().branches.note_end());
+        }
+        for following in self.dials {
+            following.dial.note_end();
+        }
     }
 }
 
 /// Those who await a coroutine that has ended. Dropping this wakes them.
-pub(crate) struct Waiters(Slab<WaitWaker>);
+pub(crate) struct Waiters(Option<Slab<WaitWaker>>);
 
 impl Drop for Waiters {
+    #[inline]
     fn drop(&mut self) {
-        self.0.drain().for_each(WaitWaker::wake);
+        if let Some(waiters) = &mut self.0 {
+            waiters.drain().for_each(WaitWaker::wake);
+        }
     }
 }

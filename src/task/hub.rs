@@ -1,10 +1,10 @@
 //! What the tasks of one app share, and the way to its runtime from any thread.
 
-use super::{Cleanup, Dial, Members, Task};
-use crate::{sync::Lock, time::Counters};
+use super::{Cleanup, Dial, Task, group::Groups};
+use crate::{sync::Lock, time::Counters, trim::Trim};
 use bevy_ecs::world::World;
-use core::sync::atomic::{AtomicBool, Ordering};
-use std::{borrow::Cow, collections::VecDeque, sync::Arc};
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::{collections::VecDeque, sync::Arc};
 
 /// A request that the runtime acts on when it next looks.
 pub(crate) enum Mail {
@@ -12,7 +12,7 @@ pub(crate) enum Mail {
     Changed(Arc<Task>),
     /// The task was asked to stop. Those that are stopped together end in the order of the requests.
     Stop(Arc<Task>),
-    /// Work for a component, which has no world. It resumes no coroutine.
+    /// Work for a component or a playback, which has no world.
     Job(Box<dyn FnOnce(&mut World) + Send>),
     /// A guard was dropped where the world was out of reach.
     CleanUp(Cleanup),
@@ -22,23 +22,26 @@ pub(crate) struct Hub {
     /// `None` once the world is gone.
     inbox: Lock<Option<VecDeque<Mail>>>,
     unread: AtomicBool,
+    /// How many [`Note`](super::Note)s its tasks have. That is none as a rule, so nobody need look.
+    pub notes: AtomicUsize,
     pub counters: Lock<Counters>,
+    pub(super) groups: Lock<Groups>,
     /// For every coroutine that is not on the real clock.
     pub gameplay: Arc<Dial>,
 }
 
-impl Default for Hub {
-    fn default() -> Self {
-        Self {
+impl Hub {
+    pub fn new() -> Arc<Self> {
+        Arc::new_cyclic(|hub| Self {
             inbox: Lock::new(Some(VecDeque::new())),
             unread: AtomicBool::new(false),
+            notes: AtomicUsize::new(0),
             counters: Lock::new(Counters::new()),
-            gameplay: Dial::new("gameplay"),
-        }
+            groups: Lock::default(),
+            gameplay: Dial::for_gameplay(hub.clone()),
+        })
     }
-}
 
-impl Hub {
     pub fn post(&self, mail: Mail) {
         let undelivered = self.inbox.with(|inbox| {
             let Some(inbox) = inbox else { return Some(mail) };
@@ -54,20 +57,17 @@ impl Hub {
         self.unread.load(Ordering::Acquire)
     }
 
-    pub fn unread(&self) -> usize {
-        self.inbox.with(|inbox| inbox.as_ref().map_or(0, VecDeque::len))
-    }
-
-    pub fn next_mail(&self) -> Option<Mail> {
+    /// The oldest mail, and how much there is after it.
+    pub fn next_mail(&self) -> Option<(Mail, usize)> {
         self.inbox.with(|inbox| {
             let inbox = inbox.as_mut()?;
             self.unread.store(inbox.len() > 1, Ordering::Release);
-            inbox.pop_front()
+            Some((inbox.pop_front()?, inbox.len()))
         })
     }
 
-    pub fn trim(&self) {
-        self.inbox.with(|inbox| inbox.iter_mut().for_each(|inbox| inbox.shrink_to(4096)));
+    pub fn trim_for(&self, expected: usize) {
+        self.inbox.with(|inbox| inbox.as_mut().map(|inbox| inbox.trim_for(expected)));
     }
 
     /// Refuses all further mail, and gives what is unread.
@@ -75,12 +75,4 @@ impl Hub {
         self.unread.store(false, Ordering::Release);
         self.inbox.with(Option::take)
     }
-}
-
-/// Coroutines that are controlled together. Every task that has started is in exactly one.
-pub(crate) struct Group {
-    pub name: Option<Cow<'static, str>>,
-    pub hub: Arc<Hub>,
-    pub dial: Arc<Dial>,
-    pub members: Lock<Members>,
 }

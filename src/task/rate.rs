@@ -1,11 +1,11 @@
 //! How fast a coroutine's clock runs. That is the product of its reasons: its own pauses and speed,
 //! the dials that it follows, and all that its parent's rate is made of.
 
-use super::{Age, Control, Flags, Phase, Task};
-use crate::{coroutine::Clock, sync::Lock};
+use super::{Control, Dial, Flags, Phase, State, Task};
+use crate::{age::Age, coroutine::Clock};
 use bevy_ecs::entity::Entity;
 use smallvec::SmallVec;
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 bitflags::bitflags! {
     /// The pauses that belong to one coroutine.
@@ -30,122 +30,97 @@ impl Rate {
         !self.paused_by.is_empty()
     }
 
-    fn pause_if(&mut self, is_paused: bool, reason: &'static str) {
+    pub(super) fn pause_if(&mut self, is_paused: bool, reason: &'static str) {
         if is_paused && !self.paused_by.contains(&reason) {
             self.paused_by.push(reason);
         }
     }
 
-    fn scale(&mut self, speed: f64) {
+    pub(super) fn scale(&mut self, speed: f64) {
         // Finite, so that a later zero gives zero and not NaN.
         self.speed = (self.speed * speed).min(f64::MAX);
     }
 }
 
-pub(crate) type GuardId = Age;
-
-/// A pause and a speed that many coroutines follow: those of an entity, a group or a state. Whoever
-/// turns it must tell each of them, as [`Task::rate_changed`] does.
-pub(crate) struct Dial {
-    /// What traces call a pause of it.
-    reason: &'static str,
-    /// The entity that this holds the guards of. Unscaled coroutines ignore such a dial.
-    pub guarded: Option<Entity>,
-    setting: Lock<Setting>,
+/// A dial that has the task among its followers.
+pub(super) struct Following {
+    pub dial: Arc<Dial>,
+    /// A task whose entity has moved out from under a guard stays in the set, since leaving is slow.
+    applies: bool,
 }
 
-#[derive(Default)]
-struct Setting {
-    is_paused: bool,
-    speed: Option<f64>,
-    /// The start order of each guard's maker, and its scale. One with no scale is a hold.
-    guards: BTreeMap<GuardId, (u64, Option<f64>)>,
+/// What a task and its ancestors follow.
+struct Reasons {
+    /// From their own pauses and speeds.
+    rate: Rate,
+    is_disabled: bool,
+    /// The task's order, its parent's, and so on.
+    lineage: SmallVec<[Age; 2]>,
+    /// Each once, with the entity of the nearest task that follows it.
+    dials: SmallVec<[(Arc<Dial>, Entity); 4]>,
+    unscaled_on: SmallVec<[Entity; 2]>,
 }
 
-impl Dial {
-    pub fn new(reason: &'static str) -> Arc<Self> {
-        Arc::new(Self { reason, guarded: None, setting: Lock::default() })
+impl Reasons {
+    fn of(task: &Task) -> Self {
+        let mut reasons = Self {
+            rate: Rate { speed: 1.0, paused_by: SmallVec::new(), is_held: false },
+            is_disabled: false,
+            lineage: SmallVec::new(),
+            dials: SmallVec::new(),
+            unscaled_on: SmallVec::new(),
+        };
+        let mut parent = reasons.add(task);
+        while let Some(task) = parent {
+            parent = reasons.add(&task);
+        }
+        let unscaled_on = &reasons.unscaled_on;
+        reasons.dials.retain(|(dial, entity)| dial.guarded.is_none() || !unscaled_on.contains(entity));
+        reasons
     }
 
-    pub fn for_guards_on(entity: Entity) -> Arc<Self> {
-        Arc::new(Self { reason: "guard", guarded: Some(entity), setting: Lock::default() })
-    }
-
-    pub fn set_paused(&self, is_paused: bool) {
-        self.setting.with(|setting| setting.is_paused = is_paused);
-    }
-
-    pub fn set_speed(&self, speed: f64) {
-        self.setting.with(|setting| setting.speed = Some(speed).filter(|&speed| speed != 1.0));
-    }
-
-    pub fn add_guard(&self, id: GuardId, maker: u64, scale: Option<f64>) {
-        self.setting.with(|setting| setting.guards.insert(id, (maker, scale)));
-    }
-
-    pub fn remove_guard(&self, id: GuardId) {
-        self.setting.with(|setting| setting.guards.remove(&id));
-    }
-
-    /// Whether it changes nothing.
-    pub fn is_neutral(&self) -> bool {
-        self.setting
-            .with(|setting| !setting.is_paused && setting.speed.is_none() && setting.guards.is_empty())
-    }
-
-    fn apply(&self, rate: &mut Rate, exempt_makers: &[u64], can_be_held: bool) {
-        self.setting.with(|setting| {
-            rate.pause_if(setting.is_paused, self.reason);
-            rate.scale(setting.speed.unwrap_or(1.0));
-            for &(_, scale) in setting.guards.values().filter(|(maker, _)| !exempt_makers.contains(maker)) {
-                rate.is_held |= scale.is_none();
-                rate.pause_if(scale.is_none() && can_be_held, "guard");
-                rate.scale(scale.unwrap_or(1.0));
+    /// Gives the task's parent.
+    fn add(&mut self, task: &Task) -> Option<Arc<Task>> {
+        self.lineage.push(task.order());
+        task.with(|state| {
+            for dial in state.dials() {
+                if !self.dials.iter().any(|(other, _)| Arc::ptr_eq(other, dial)) {
+                    self.dials.push((dial.clone(), state.entity));
+                }
             }
-        });
+            let control = state.control.as_ref()?;
+            self.rate.pause_if(control.pauses.contains(Pauses::HANDLE), "handle");
+            self.rate.pause_if(control.holds > 0, "hold");
+            self.rate.pause_if(control.pauses.contains(Pauses::QUEUE), "queue");
+            self.rate.scale(control.speed.unwrap_or(1.0));
+            self.is_disabled |= control.pauses.contains(Pauses::DISABLED);
+            if control.options.unscaled || control.guards_on_itself > 0 {
+                self.unscaled_on.push(state.entity);
+            }
+            control.parent.clone()
+        })
+    }
+}
+
+impl State {
+    /// The dials that the task itself follows.
+    fn dials(&self) -> impl Iterator<Item = &Arc<Dial>> {
+        let own = self.control.iter().flat_map(|control| &control.dials);
+        let own = own.filter(|following| following.applies).map(|following| &following.dial);
+        let group = self.group.as_ref();
+        let gameplay = group.filter(|_| self.clock != Clock::Real).map(|group| &group.hub.gameplay);
+        own.chain(group.map(|group| &group.dial)).chain(gameplay)
     }
 }
 
 impl Task {
     /// Works the rate out afresh. A dial counts once, however many of its ancestors follow it too.
     pub fn rate(&self) -> Rate {
-        let mut rate = Rate { speed: 1.0, paused_by: SmallVec::new(), is_held: false };
-        // Each with the entity of the nearest task that follows it, which decides whether it is ignored.
-        let mut dials = SmallVec::<[(Arc<Dial>, Entity); 4]>::new();
-        let (mut lineage, mut unscaled_on) = (SmallVec::<[u64; 2]>::new(), SmallVec::<[Entity; 2]>::new());
-        let (mut has_begun, mut is_disabled) = (None, false);
-        let mut visit = |task: &Task| {
-            task.with(|state| {
-                has_begun.get_or_insert(!matches!(state.phase, Phase::Unstarted | Phase::Unbegun));
-                lineage.push(state.order);
-                let shared = state.group.iter().flat_map(|group| {
-                    [Some(&group.dial), (state.clock != Clock::Real).then_some(&group.hub.gameplay)]
-                });
-                let own = state.control.iter().flat_map(|control| &control.dials);
-                for dial in own.chain(shared.flatten()).filter(|dial| !dial.is_neutral()) {
-                    if !dials.iter().any(|(other, _)| Arc::ptr_eq(other, dial)) {
-                        dials.push((dial.clone(), state.entity));
-                    }
-                }
-                let control = state.control.as_ref()?;
-                rate.pause_if(control.pauses.contains(Pauses::HANDLE), "handle");
-                rate.pause_if(control.holds > 0, "hold");
-                is_disabled |= control.pauses.contains(Pauses::DISABLED);
-                rate.pause_if(control.pauses.contains(Pauses::QUEUE), "queue");
-                rate.scale(control.speed.unwrap_or(1.0));
-                unscaled_on.extend((control.unscaled > 0).then_some(state.entity));
-                control.parent.clone()
-            })
-        };
-        let mut parent = visit(self);
-        while let Some(task) = parent {
-            parent = visit(&task);
-        }
-        for (dial, entity) in dials {
-            if dial.guarded.is_none() || !unscaled_on.contains(&entity) {
-                // A start under a hold runs to its first suspension, so that it can take a guard too.
-                dial.apply(&mut rate, &lineage, has_begun == Some(true));
-            }
+        let Reasons { mut rate, is_disabled, lineage, dials, .. } = Reasons::of(self);
+        // A start under a hold runs to its first suspension, so that it can take a guard too.
+        let can_be_held = self.with(|state| !matches!(state.phase, Phase::Unstarted | Phase::Unbegun));
+        for (dial, _) in dials.iter().filter(|(dial, _)| !dial.is_neutral()) {
+            dial.apply(&mut rate, &lineage, can_be_held);
         }
         // Last, which is its place in a trace.
         rate.pause_if(is_disabled, "Disabled");
@@ -153,7 +128,7 @@ impl Task {
     }
 
     /// Tells the runtime that a dial which the task follows has turned.
-    pub fn rate_changed(self: &Arc<Self>) {
+    pub(super) fn rate_changed(self: &Arc<Self>) {
         self.request(|state| state.flags.insert(Flags::RATE_CHANGED));
     }
 
@@ -172,10 +147,33 @@ impl Task {
     }
 
     pub fn follow(self: &Arc<Self>, dial: &Arc<Dial>) {
+        self.change_rate(|control| self.add_dial(control, dial));
+    }
+
+    /// Has the task follow these dials of guards, and no others.
+    pub fn follow_guards(self: &Arc<Self>, dials: &[Arc<Dial>]) {
         self.change_rate(|control| {
-            if !control.dials.iter().any(|other| Arc::ptr_eq(other, dial)) {
-                control.dials.push(dial.clone());
+            for following in &mut control.dials {
+                following.applies = following.dial.guarded.is_none();
+            }
+            for dial in dials {
+                self.add_dial(control, dial);
             }
         });
+    }
+
+    fn add_dial(self: &Arc<Self>, control: &mut Control, dial: &Arc<Dial>) {
+        match control.dials.iter_mut().find(|following| Arc::ptr_eq(&following.dial, dial)) {
+            Some(following) => following.applies = true,
+            None => {
+                control.dials.push(Following { dial: dial.clone(), applies: true });
+                dial.add_follower(self.clone());
+            }
+        }
+    }
+
+    /// The dial is neutral, so the rate stays as it is.
+    pub(super) fn forget_dial(&self, dial: &Arc<Dial>) {
+        self.with(|state| state.control().dials.retain(|following| !Arc::ptr_eq(&following.dial, dial)));
     }
 }

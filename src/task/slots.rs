@@ -44,6 +44,10 @@ impl<T> Slots<T> {
         self.items.get_mut(key as usize)?.as_mut()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.items.len() == self.free.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         (0..).zip(&self.items).filter_map(|(key, item)| Some((key, item.as_ref()?)))
     }

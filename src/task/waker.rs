@@ -1,7 +1,7 @@
 //! The ways to wake a coroutine: a plain waker for each body, and a finer one for each wait.
 
-use super::{CallKey, Ends, Phase, Progress, ROOT, State, Task, WaitId};
-use core::{fmt, task::Waker};
+use super::{CallKey, Note, Phase, ROOT, State, Task, WaitKey};
+use core::{fmt, mem, task::Waker};
 use futures_task::ArcWake;
 use std::sync::Arc;
 
@@ -33,9 +33,33 @@ impl ArcWake for CallWaker {
 
 impl Task {
     /// A resume looks at its coroutine's wakes when it is over, so one that is executing needs no mail.
-    fn post_wake(self: &Arc<Self>, state: &mut State) {
+    pub(super) fn post_wake(self: &Arc<Self>, state: &mut State) {
         if state.phase != Phase::Executing {
             self.post(state);
+        }
+    }
+}
+
+/// The wakers of combinators, which are gathered inside a lock and called outside it. Each is in an
+/// `Arc`, since cloning one is a user's code too.
+#[derive(Default)]
+pub(crate) struct Wakers(Vec<Arc<Waker>>);
+
+impl Wakers {
+    #[inline]
+    pub fn add(&mut self, waker: Option<Arc<Waker>>) {
+        self.0.extend(waker);
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn wake_all(&mut self) {
+        for waker in self.0.drain(..) {
+            waker.wake_by_ref();
         }
     }
 }
@@ -47,18 +71,15 @@ impl Task {
 pub struct WaitWaker(Target);
 
 enum Target {
-    Wait {
-        task: Arc<Task>,
-        id: WaitId,
-        stamp: u32,
-    },
+    Wait(Arc<Task>, WaitKey),
     /// The wait is being awaited outside any coroutine.
     Outside(Waker),
+    Spent,
 }
 
 impl WaitWaker {
-    pub(crate) fn new(task: Arc<Task>, id: WaitId, stamp: u32) -> Self {
-        Self(Target::Wait { task, id, stamp })
+    pub(crate) fn new(task: Arc<Task>, key: WaitKey) -> Self {
+        Self(Target::Wait(task, key))
     }
 
     pub(crate) fn outside(waker: Waker) -> Self {
@@ -73,42 +94,57 @@ impl WaitWaker {
         }
     }
 
-    /// Whether the wait is still there for this to end.
+    /// Its task and its wait, for one who ends that in another way or not at all.
+    pub(crate) fn disarm(mut self) -> Option<(Arc<Task>, WaitKey)> {
+        match mem::replace(&mut self.0, Target::Spent) {
+            Target::Wait(task, key) => Some((task, key)),
+            Target::Outside(_) | Target::Spent => None,
+        }
+    }
+
+    /// Whether the wait may still be there for this to end.
     pub(crate) fn is_live(&self, state: &mut State) -> bool {
-        let Target::Wait { id, stamp, .. } = self.0 else { return false };
-        state.stack.wait(id).is_some_and(|record| record.stamp == stamp && record.ends.needs_waker())
+        let Target::Wait(_, key) = self.0 else { return false };
+        state.records.kept().is_none_or(|waits| waits.find_for_waker(key).is_some())
     }
 
     /// Says when a step will end, as a reading of its coroutine's clock.
-    #[cfg_attr(not(feature = "animate"), expect(dead_code, reason = "only a playback moves its deadline"))]
+    #[cfg(feature = "animate")]
     pub(crate) fn set_deadline(&self, deadline: Option<u64>) {
-        let Target::Wait { task, id, .. } = &self.0 else { return };
+        let Target::Wait(task, key) = &self.0 else { return };
         task.with(|state| {
-            if self.is_live(state)
-                && let Some(record) = state.stack.wait(*id)
-            {
-                record.ends = if deadline.is_some() { Ends::TimedStep } else { Ends::Step };
-                record.deadline = deadline.unwrap_or(0);
-                state.stack.reschedule(*id);
+            if state.note(Note::StepEndsAt(*key, deadline)) {
                 task.post_wake(state);
             }
         });
     }
 }
 
+impl State {
+    /// Ends a wait as its waker does. Gives whether the runtime has to look at the task.
+    #[inline]
+    pub fn wake_wait(&mut self, key: WaitKey, wakers: &mut Wakers) -> bool {
+        let is_live = self.note(Note::Woken(key));
+        if is_live && let Some(extra) = self.stack.extra(key.id).filter(|extra| extra.stamp == key.stamp) {
+            wakers.add(extra.waker.clone());
+        }
+        is_live
+    }
+}
+
 impl Drop for WaitWaker {
     fn drop(&mut self) {
-        let Target::Wait { task, id, .. } = &self.0 else { return };
-        let waker = task.with(|state| {
-            self.is_live(state).then_some(())?;
-            state.stack.wait(*id)?.progress = Progress::Over;
-            state.stack.reschedule(*id);
-            task.post_wake(state);
-            state.stack.extra(*id)?.waker.clone()
-        });
-        if let Some(waker) = waker {
-            waker.wake();
+        let Target::Wait(task, key) = &self.0 else { return };
+        if task.has_ended() {
+            return;
         }
+        let mut wakers = Wakers::default();
+        task.with(|state| {
+            if state.wake_wait(*key, &mut wakers) {
+                task.post_wake(state);
+            }
+        });
+        wakers.wake_all();
     }
 }
 

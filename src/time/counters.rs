@@ -31,7 +31,7 @@ impl Pass {
 }
 
 /// A number that only grows. Times are in nanoseconds.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Counter {
     Frames,
     Virtual,
@@ -120,6 +120,12 @@ impl Counters {
         self.readings[counter as usize] = self.get(counter).saturating_add(amount);
     }
 
+    /// The time of a clock in milliseconds, which wraps after 49 days. Traces tell how long a wait has lasted by it.
+    #[inline]
+    pub fn millis(&self, clock: Clock) -> u32 {
+        (self.get(Axis::Time.counter(clock)) / 1_000_000) as u32
+    }
+
     #[inline]
     pub fn delta_secs(&self, clock: Clock) -> f64 {
         self.deltas[clock as usize]
@@ -145,7 +151,8 @@ pub(crate) struct TimeReader {
 impl TimeReader {
     /// `has_just_moved` says that the clocks' last step has not been counted.
     pub fn read(&mut self, world: &World, counters: &mut Counters, has_just_moved: bool) {
-        let (virt, real) = (world.get_resource::<Time<Virtual>>(), world.get_resource::<Time<Real>>());
+        let virt = world.get_resource::<Time<Virtual>>();
+        let real = world.get_resource::<Time<Real>>();
         let times = match (virt, real, world.get_resource::<Time>()) {
             (Some(virt), Some(real), _) => [virt.as_generic(), real.as_generic()],
             // An app without `TimePlugin` may advance a plain `Time` by hand.

@@ -42,16 +42,15 @@ impl Axis {
     /// The shared counter that this axis of a clock follows.
     #[inline]
     pub fn counter(self, clock: Clock) -> Counter {
-        match (self, clock) {
-            (Self::Frames, Clock::Fixed) => Counter::FixedSteps,
-            (Self::Frames, Clock::Manual) => Counter::ManualSteps,
-            (_, Clock::Manual) => Counter::Manual,
-            (Self::Frames, _) => Counter::Frames,
-            (Self::RealTime, Clock::Fixed) => Counter::RealInSteps,
-            (Self::RealTime, _) | (Self::Time, Clock::Real) => Counter::Real,
-            (Self::Time, Clock::Virtual) => Counter::Virtual,
-            (Self::Time, Clock::Fixed) => Counter::Fixed,
-        }
+        use Counter::*;
+        // A table, since every wait looks here. The rows are in the order of `Clock`.
+        const BY_CLOCK: [[Counter; 3]; 4] = [
+            [Frames, Virtual, Real],
+            [Frames, Real, Real],
+            [FixedSteps, Fixed, RealInSteps],
+            [ManualSteps, Manual, Manual],
+        ];
+        BY_CLOCK[clock as usize][self as usize]
     }
 }
 
@@ -96,15 +95,17 @@ impl OwnClock {
     pub fn set_rate(&mut self, clock: Clock, counters: &Counters, is_paused: bool, speed: f64) {
         self.speed = speed.min(TOP_SPEED);
         for (axis, rate) in [(Axis::Frames, 1.0), (Axis::Time, self.speed), (Axis::RealTime, 1.0)] {
-            let (line, shared) = (&mut self.lines[axis as usize], counters.get(axis.counter(clock)));
+            let line = &mut self.lines[axis as usize];
+            let shared = counters.get(axis.counter(clock));
             *line = Line { shared, own: line.own_at(shared), rate: if is_paused { 0.0 } else { rate } };
         }
     }
 
     /// Has the time read the same as its shared counter at this moment.
     pub fn align(&mut self, clock: Clock, counters: &Counters) {
-        let (line, shared) = (&mut self.lines[Axis::Time as usize], counters.get(Axis::Time.counter(clock)));
-        (line.shared, line.own) = (shared, shared.into());
+        let line = &mut self.lines[Axis::Time as usize];
+        line.shared = counters.get(Axis::Time.counter(clock));
+        line.own = line.shared.into();
     }
 
     /// Puts both times forward.
@@ -121,7 +122,8 @@ impl OwnClock {
     pub fn set(&mut self, clock: Clock, counters: &Counters, readings: [u64; 3]) {
         for axis in [Axis::Frames, Axis::Time, Axis::RealTime] {
             let line = &mut self.lines[axis as usize];
-            (line.shared, line.own) = (counters.get(axis.counter(clock)), readings[axis as usize].into());
+            line.shared = counters.get(axis.counter(clock));
+            line.own = readings[axis as usize].into();
         }
     }
 
@@ -159,6 +161,13 @@ impl ClockView<'_> {
     pub fn read(self, axis: Axis) -> u128 {
         let shared = self.shared(axis);
         self.own.map_or(shared.into(), |own| own.lines[axis as usize].own_at(shared))
+    }
+
+    /// All three readings by [`Axis`], if they are not simply those of the shared counters.
+    #[inline]
+    pub fn own_readings(self) -> Option<[u128; 3]> {
+        self.own?;
+        Some([self.read(Axis::Frames), self.read(Axis::Time), self.read(Axis::RealTime)])
     }
 
     #[inline]

@@ -1,18 +1,19 @@
-use crate::task::Task;
+use crate::{age::Age, task::Task};
 use bevy_platform::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 /// The start orders of the coroutines on cycles of awaited handles that can be reached from `starts`.
-pub(super) fn cycles(starts: impl Iterator<Item = Arc<Task>>) -> HashSet<u64> {
+pub(super) fn cycles(starts: impl Iterator<Item = Arc<Task>>) -> HashSet<Age> {
     let awaited = |task: &Task| -> Vec<Arc<Task>> {
         task.with(|state| {
-            state.stack.waits().filter_map(|(id, _)| state.stack.extra(id)?.awaited.clone()).collect()
+            state.records.iter().filter_map(|(id, _)| state.stack.extra(id)?.awaited.clone()).collect()
         })
     };
     // Tarjan's components, without recursion: `low` is `None` once a component is closed.
-    let mut low = HashMap::<u64, Option<usize>>::new();
-    let (mut open, mut cycles) = (Vec::new(), HashSet::new());
-    let mut path: Vec<(u64, usize, Vec<Arc<Task>>)> = Vec::new();
+    let mut low = HashMap::<Age, Option<usize>>::new();
+    let mut open = Vec::new();
+    let mut cycles = HashSet::new();
+    let mut path: Vec<(Age, usize, Vec<Arc<Task>>)> = Vec::new();
     let mut starts = starts.fuse();
     loop {
         let next = match path.last_mut() {

@@ -3,8 +3,8 @@
 use super::{BodyTrace, CoroutineTrace, CoroutineTraces, Remaining, WaitTrace, cycles::cycles};
 use crate::{
     owner::{Coroutines, entities_with},
-    runtime::Runtime,
-    task::{BodyId, Ends, Phase, Progress, ROOT, State, Task, WaitRecord},
+    runtime::{Runtime, try_current},
+    task::{BodyId, Ends, Phase, Progress, ROOT, State, Task, WaitId, WaitRecord},
     time::{Axis, Counters},
 };
 use bevy_ecs::prelude::*;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(super) fn traces(tasks: Vec<(Entity, Arc<Task>)>) -> CoroutineTraces {
     let cycles = cycles(tasks.iter().map(|(_, task)| task.clone()));
     let trace = |(entity, task): (Entity, Arc<Task>)| {
-        let (group, clock, order) = task.with(|state| (state.group_name(), state.clock, state.order));
+        let (group, clock) = task.with(|state| (state.group_name(), state.clock));
         CoroutineTrace {
             name: task.name().into_owned(),
             entity,
@@ -23,7 +23,7 @@ pub(super) fn traces(tasks: Vec<(Entity, Arc<Task>)>) -> CoroutineTraces {
             group: group.map(Into::into),
             clock,
             paused_by: task.rate().paused_by.into_iter().map(Into::into).collect(),
-            in_cycle: cycles.contains(&order),
+            in_cycle: cycles.contains(&task.order()),
             stack: bodies(&task),
         }
     };
@@ -46,7 +46,16 @@ fn bodies(task: &Task) -> Vec<BodyTrace> {
     let hub = task.with(|state| state.group.as_ref().map(|group| group.hub.clone()));
     let counters = hub.map(|hub| hub.counters.with(|counters| *counters)).unwrap_or_default();
     let mut waits = HashMap::<BodyId, Vec<WaitTrace>>::new();
-    for (record, remaining, awaited) in task.with(|state| open_waits(state, &counters)) {
+    let own = try_current(|current| {
+        let is_own = core::ptr::eq(&**current.task, task);
+        is_own.then(|| {
+            current.with_waits(|waits| task.with(|state| open_waits(state, waits.iter(), &counters)))
+        })
+    });
+    let open = own
+        .flatten()
+        .unwrap_or_else(|| task.with(|state| open_waits(state, state.records.iter(), &counters)));
+    for (record, remaining, awaited) in open {
         let mut what = (record.describe)();
         if let Some(awaited) = awaited {
             let entity = Some(awaited.entity()).filter(|&entity| entity != Entity::PLACEHOLDER);
@@ -61,7 +70,8 @@ fn bodies(task: &Task) -> Vec<BodyTrace> {
     }
 
     task.with(|state| {
-        let (mut bodies, mut to_visit) = (Vec::new(), vec![ROOT]);
+        let mut bodies = Vec::new();
+        let mut to_visit = vec![ROOT];
         while let Some(id) = to_visit.pop() {
             let others = to_visit.len();
             to_visit.extend(state.stack.children(id));
@@ -69,9 +79,7 @@ fn bodies(task: &Task) -> Vec<BodyTrace> {
             if waits.is_empty() && to_visit.len() == others {
                 let what = match state.phase {
                     Phase::Unstarted | Phase::Unbegun => Some("its first run"),
-                    Phase::Suspended if state.stack.body_is_woken(id).is_some_and(|it| *it) => {
-                        Some("its turn to resume")
-                    }
+                    Phase::Suspended if state.stack.body_is_woken(id) => Some("its turn to resume"),
                     Phase::Suspended => Some("an outside future"),
                     Phase::Executing | Phase::Ended(_) => None,
                 };
@@ -96,14 +104,21 @@ fn bodies(task: &Task) -> Vec<BodyTrace> {
 }
 
 /// Each wait that its body has yet to hear the end of, what is left of it, and whom it awaits.
-fn open_waits(state: &State, counters: &Counters) -> Vec<(WaitRecord, Option<Remaining>, Option<Arc<Task>>)> {
-    let open =
-        state.stack.waits().filter(|(_, record)| record.progress != Progress::Over || record.is_unscheduled);
+fn open_waits<'a>(
+    state: &State,
+    records: impl Iterator<Item = (WaitId, &'a WaitRecord)>,
+    counters: &Counters,
+) -> Vec<(WaitRecord, Option<Remaining>, Option<Arc<Task>>)> {
+    let open = records.filter(|(_, record)| record.progress != Progress::Over || record.is_unscheduled);
     let details = open.map(|(id, record)| {
-        let left = |axis| state.clock_at(counters).left(axis, record.deadline);
-        let remaining = record.ends.axis().filter(|_| record.ends != Ends::Poll).map(|axis| match axis {
-            Axis::Frames => Remaining::Frames(left(axis)),
-            Axis::Time | Axis::RealTime => Remaining::Time(Duration::from_nanos(left(axis))),
+        let is_look = matches!(record.ends, Ends::Frame { is_look: true, .. });
+        let remaining = record.ends.deadline().filter(|_| !is_look).map(|(axis, at)| {
+            let left = state.clock_at(counters).left(axis, at);
+            if axis == Axis::Frames {
+                Remaining::Frames(left)
+            } else {
+                Remaining::Time(Duration::from_nanos(left))
+            }
         });
         (*record, remaining, state.stack.extra(id).and_then(|extra| extra.awaited.clone()))
     });

@@ -52,7 +52,8 @@ impl Co {
         self,
         path: impl Into<AssetPath<'static>>,
     ) -> impl Future<Output = Result<Handle<A>>> + Send {
-        let (path, site) = (path.into(), Location::caller());
+        let path = path.into();
+        let site = Location::caller();
         let started = try_world(|world| start_loading::<A>(world, path)).flatten();
         async move {
             let handle = started?;
@@ -129,8 +130,10 @@ fn has_arrived<A: Asset>(world: &mut World, handle: &Handle<A>) -> Result<Option
 /// was made in code, and a file that has been asked for a label which it lacks.
 fn is_loaded(world: &World, root: UntypedAssetId) -> Result<bool, CoroutineError> {
     let server = server(world)?;
-    let (mut to_visit, mut seen) = (vec![root], HashSet::new());
-    let (mut is_unexplained, mut is_explained) = (false, false);
+    let mut to_visit = vec![root];
+    let mut seen = HashSet::new();
+    let mut is_unexplained = false;
+    let mut is_explained = false;
     while let Some(id) = to_visit.pop() {
         let lookup = world.get_resource::<Lookups>().and_then(|all| all.0.get(&id.type_id()));
         let found = lookup.map(|lookup| lookup(world, id));

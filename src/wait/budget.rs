@@ -1,11 +1,12 @@
+use super::Timer;
 use crate::{
     coroutine::Co,
     error::Site,
-    runtime::{Until, Wait, WaitContext, Waiting, with_current},
+    runtime::{Until, Waiting, with_current},
     time::Axis,
 };
 use bevy_platform::time::Instant;
-use core::{ops::ControlFlow, panic::Location, time::Duration};
+use core::{panic::Location, time::Duration};
 
 impl Co {
     /// Makes a budget, to spread long work over frames with this much wall time in each.
@@ -46,10 +47,7 @@ struct Slice {
 impl Slice {
     #[track_caller]
     fn begin() -> Self {
-        Self {
-            frame: with_current(|current| current.clock(|clock| clock.read(Axis::Frames))),
-            began: Instant::now(),
-        }
+        Self { frame: with_current(|current| current.read(Axis::Frames)), began: Instant::now() }
     }
 }
 
@@ -65,28 +63,12 @@ impl Budget {
         if now.frame != self.slice.frame {
             self.slice = now;
         }
-        let is_spent = self.slice.began.elapsed() >= self.per_frame;
-        // Waits that do not suspend are limited, but a short slice ends the pass soon enough by itself.
-        if is_spent || self.per_frame > Duration::from_secs(1) {
-            Waiting::at(site, NextSlice { is_spent }).await;
-        }
-        if is_spent {
+        if self.slice.began.elapsed() >= self.per_frame {
+            Waiting::at(site, Until::next_look().described(|| "the next frame's budget".into())).await;
             self.slice = Slice::begin();
-        }
-    }
-}
-
-struct NextSlice {
-    is_spent: bool,
-}
-
-impl Wait for NextSlice {
-    type Output = ();
-
-    fn check(&mut self, cx: &mut WaitContext) -> ControlFlow<(), Until> {
-        match self.is_spent && !cx.has_waited() {
-            true => ControlFlow::Continue(Until::next_look().described(|| "the next frame's budget".into())),
-            false => ControlFlow::Break(()),
+        } else if self.per_frame > Duration::from_secs(1) {
+            // Waits that do not suspend are limited, but a short slice ends the pass soon enough by itself.
+            Timer::Frames(0).at(site).await;
         }
     }
 }

@@ -3,14 +3,17 @@
 use crate::{
     error::{CoroutineError, Site},
     runtime::{Until, Wait, WaitContext, Waiting, try_world},
-    sync::lock,
+    sync::Lock,
     task::WaitWaker,
+    trim::Trim,
 };
 use bevy_ecs::prelude::*;
-use core::{any::type_name, borrow::Borrow, fmt, marker::PhantomData, ops::ControlFlow, panic::Location};
+use core::{
+    any::type_name, borrow::Borrow, fmt, marker::PhantomData, mem, ops::ControlFlow, panic::Location,
+};
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
 };
 
 const MANY_UNREAD: usize = 65_536;
@@ -32,45 +35,48 @@ struct Mailbox<T> {
 }
 
 /// The sending end of a [`Subscription`]. It keeps nothing alive.
-pub(super) struct Address<T>(Weak<Mutex<Mailbox<T>>>);
+pub(super) struct Address<T>(Weak<Lock<Mailbox<T>>>);
 
 impl<T> Address<T> {
-    /// Gives whether the subscriber wants more.
+    /// Gives whether the subscriber wants more. Making the items may run a user's `Clone`.
     pub fn deliver(&self, items: impl Iterator<Item = T>) -> bool {
-        self.visit(|mailbox| {
-            if mailbox.take == Take::One {
-                mailbox.unread.reserve_exact(1);
-                mailbox.unread.extend(items.take(1));
-                return mailbox.unread.is_empty();
+        let Some(mailbox) = self.0.upgrade() else { return false };
+        for item in items {
+            let (take, waiter, warns_at) = mailbox.with(|mailbox| {
+                if mailbox.take == Take::One {
+                    mailbox.unread.reserve_exact(1);
+                }
+                mailbox.unread.push_back(item);
+                let warns =
+                    mailbox.unread.len() >= MANY_UNREAD && !mem::replace(&mut mailbox.has_warned, true);
+                (mailbox.take, mailbox.waiter.take(), warns.then_some(mailbox.site))
+            });
+            if let Some(waiter) = waiter {
+                waiter.wake();
             }
-            mailbox.unread.extend(items);
-            if mailbox.unread.len() >= MANY_UNREAD && !mailbox.has_warned {
-                mailbox.has_warned = true;
+            if let Some(site) = warns_at {
                 log::warn!(
-                    "the subscription to `{}` made at {} has 65,536 unread items, and keeps \
+                    "the subscription to `{}` made at {site} has 65,536 unread items, and keeps \
                      growing. Read it with `next`, or drop it.",
                     type_name::<T>(),
-                    mailbox.site,
                 );
             }
-            true
-        }) == Some(true)
+            if take == Take::One {
+                return false;
+            }
+        }
+        true
     }
 
     pub fn close(&self, why: CoroutineError) {
-        self.visit(|mailbox| mailbox.closed = Some(Box::new(why)));
-    }
-
-    fn visit<R>(&self, f: impl FnOnce(&mut Mailbox<T>) -> R) -> Option<R> {
-        let shared = self.0.upgrade()?;
-        let mut mailbox = lock(&shared);
-        let result = f(&mut mailbox);
-        let waiter = mailbox.waiter.take();
-        drop(mailbox);
+        let Some(mailbox) = self.0.upgrade() else { return };
+        let waiter = mailbox.with(|mailbox| {
+            mailbox.closed = Some(Box::new(why));
+            mailbox.waiter.take()
+        });
         if let Some(waiter) = waiter {
             waiter.wake();
         }
-        Some(result)
     }
 }
 
@@ -100,11 +106,9 @@ impl<T> Audience<T> {
         T: Clone + 'a,
     {
         self.0.retain_mut(|(first, address)| {
-            address.deliver(items.clone().skip(core::mem::take(first).saturating_sub(number)).cloned())
+            address.deliver(items.clone().skip(mem::take(first).saturating_sub(number)).cloned())
         });
-        if self.0.capacity() > 8 * self.0.len() + 4096 {
-            self.0.shrink_to_fit();
-        }
+        self.0.trim();
     }
 
     pub fn close(&mut self, why: &CoroutineError) {
@@ -140,7 +144,7 @@ impl<T> Audience<T> {
 /// ```
 #[must_use = "a subscription stops listening when it is dropped"]
 pub struct Subscription<T> {
-    mailbox: Arc<Mutex<Mailbox<T>>>,
+    mailbox: Arc<Lock<Mailbox<T>>>,
     describe: fn() -> String,
     /// Brings in what has been written since the last round, for a source that has to be asked.
     pub(super) refresh: Option<fn(&mut World)>,
@@ -150,7 +154,7 @@ impl<T: Send> Subscription<T> {
     pub(super) fn open(describe: fn() -> String, take: Take, site: Site) -> (Self, Address<T>) {
         let mailbox =
             Mailbox { unread: VecDeque::new(), waiter: None, closed: None, take, has_warned: false, site };
-        let mailbox = Arc::new(Mutex::new(mailbox));
+        let mailbox = Arc::new(Lock::new(mailbox));
         let address = Address(Arc::downgrade(&mailbox));
         (Self { mailbox, describe, refresh: None }, address)
     }
@@ -183,23 +187,24 @@ impl<T: Send> Subscription<T> {
     /// The next item, if one has come already.
     pub fn try_next(&mut self) -> Option<T> {
         self.catch_up();
-        lock(&self.mailbox).unread.pop_front()
+        self.mailbox.with(|mailbox| mailbox.unread.pop_front())
     }
 
     /// Discards all that has come so far.
     pub fn clear(&mut self) {
         self.catch_up();
-        let unread = core::mem::take(&mut lock(&self.mailbox).unread);
-        drop(unread);
+        drop(self.mailbox.with(|mailbox| mem::take(&mut mailbox.unread)));
     }
 
     fn catch_up(&self) {
-        self.refresh.into_iter().for_each(|refresh| _ = try_world(refresh));
+        if let Some(refresh) = self.refresh {
+            _ = try_world(refresh);
+        }
     }
 
     /// The one item of a subscription that was opened for one.
     pub(super) fn only(self) -> impl Future<Output = Result<T, CoroutineError>> + Send {
-        let site = lock(&self.mailbox).site;
+        let site = self.mailbox.with(|mailbox| mailbox.site);
         Waiting::at(site, Next(self, PhantomData))
     }
 }
@@ -212,7 +217,13 @@ impl<T: Send> Subscription<T> {
     }
 
     pub(crate) fn with_unread<R>(&self, f: impl FnOnce(&mut VecDeque<T>) -> R) -> R {
-        f(&mut lock(&self.mailbox).unread)
+        let mut unread = self.mailbox.with(|mailbox| mem::take(&mut mailbox.unread));
+        let result = f(&mut unread);
+        self.mailbox.with(|mailbox| {
+            unread.append(&mut mailbox.unread);
+            mailbox.unread = unread;
+        });
+        result
     }
 
     pub(crate) fn into_next(self, site: Site) -> impl Future<Output = Result<T, CoroutineError>> + Send {
@@ -227,14 +238,27 @@ impl<T, S: Borrow<Subscription<T>>> Wait for Next<S, T> {
 
     fn check(&mut self, cx: &mut WaitContext) -> ControlFlow<Self::Output, Until> {
         let subscription = self.0.borrow();
-        let mut mailbox = lock(&subscription.mailbox);
-        match (mailbox.unread.pop_front(), &mailbox.closed) {
-            (Some(item), _) => ControlFlow::Break(Ok(item)),
-            (None, Some(why)) => ControlFlow::Break(Err((**why).clone())),
-            (None, None) => {
-                let earlier = mailbox.waiter.replace(cx.waker());
-                drop((mailbox, earlier));
-                ControlFlow::Continue(Until::woken().described(subscription.describe))
+        // Making a waker may run a user's code, so it takes a second look with that in hand.
+        let mut waker = None;
+        loop {
+            let has_waker = waker.is_some();
+            let next = subscription.mailbox.with(|mailbox| {
+                let next = mailbox
+                    .unread
+                    .pop_front()
+                    .map(Ok)
+                    .or_else(|| mailbox.closed.as_deref().cloned().map(Err));
+                if next.is_none() && has_waker {
+                    mem::swap(&mut mailbox.waiter, &mut waker);
+                }
+                next
+            });
+            match next {
+                Some(next) => return ControlFlow::Break(next),
+                None if has_waker => {
+                    return ControlFlow::Continue(Until::woken().described(subscription.describe));
+                }
+                None => waker = Some(cx.waker()),
             }
         }
     }
@@ -251,7 +275,7 @@ pub(super) async fn never_closed<T>(item: impl Future<Output = Result<T, Corouti
 impl<T> fmt::Debug for Subscription<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Subscription")
-            .field("unread", &lock(&self.mailbox).unread.len())
+            .field("unread", &self.mailbox.with(|mailbox| mailbox.unread.len()))
             .finish_non_exhaustive()
     }
 }

@@ -77,7 +77,7 @@ fn listen<M: Message + Clone>(
     since: Since,
 ) -> Subscription<M> {
     let (mut subscription, address) = Subscription::open(describe, take, site);
-    let is_fixed = with_current(|current| current.clock(|view| Pass::of(view.clock) != Pass::Main));
+    let is_fixed = with_current(|current| Pass::of(current.clock) != Pass::Main);
     subscription.refresh = Some(if is_fixed { pump::<M, true> } else { pump::<M, false> });
     or_fail(try_world(|world| {
         let next =
@@ -114,7 +114,8 @@ fn pump<M: Message + Clone, const IS_FIXED: bool>(world: &mut World) {
     else {
         return;
     };
-    let (oldest, next) = (messages.oldest_message_count(), feeds.0[usize::from(IS_FIXED)].next);
+    let oldest = messages.oldest_message_count();
+    let next = feeds.0[usize::from(IS_FIXED)].next;
     let end = oldest + messages.len();
     if next == end {
         return;

@@ -21,25 +21,13 @@ pub struct Sleep(Waiting<Timer>);
 #[derive(Clone, Copy)]
 pub(crate) enum Timer {
     Frames(u32),
-    Seconds(Seconds),
-    RealSeconds(Seconds),
-    Timeout(Seconds),
+    Seconds(f64),
+    RealSeconds(f64),
+    Timeout(f64),
     FixedPass,
     #[cfg(feature = "transform")]
     LatePass,
     LastPass,
-}
-
-/// Packed, since a sleeping coroutine's memory is mostly a few things like this.
-#[derive(Clone, Copy)]
-#[repr(Rust, packed(4))]
-pub(crate) struct Seconds(f64);
-
-impl From<f64> for Seconds {
-    #[inline]
-    fn from(seconds: f64) -> Self {
-        Self(seconds)
-    }
 }
 
 impl Wait for Timer {
@@ -51,9 +39,9 @@ impl Wait for Timer {
             _ if cx.has_waited() => return ControlFlow::Break(()),
             Self::Frames(0) => return ControlFlow::Break(()),
             Self::Frames(frames) => Until::frames(frames),
-            Self::Seconds(seconds) => Until::seconds(seconds.0),
-            Self::RealSeconds(seconds) => Until::real_seconds(seconds.0),
-            Self::Timeout(seconds) => Until::timeout(seconds.0),
+            Self::Seconds(seconds) => Until::seconds(seconds),
+            Self::RealSeconds(seconds) => Until::real_seconds(seconds),
+            Self::Timeout(seconds) => Until::timeout(seconds),
             Self::FixedPass => Until::fixed_update(),
             #[cfg(feature = "transform")]
             Self::LatePass => Until::late_update(),
@@ -123,7 +111,7 @@ impl Co {
     #[inline]
     #[track_caller]
     pub fn seconds(self, seconds: impl Into<f64>) -> Sleep {
-        Timer::Seconds(seconds.into().into()).here()
+        Timer::Seconds(seconds.into()).here()
     }
 
     /// [`seconds`](Self::seconds), for a `Duration`.
@@ -137,7 +125,7 @@ impl Co {
     /// not from the start of the frame.
     #[track_caller]
     pub fn real_seconds(self, seconds: impl Into<f64>) -> Sleep {
-        Timer::RealSeconds(seconds.into().into()).here()
+        Timer::RealSeconds(seconds.into()).here()
     }
 
     /// Waits for the next fixed pass, which ends each fixed step.

@@ -4,7 +4,7 @@ use super::{CROWDED, LAYERS, Mode, StepKey, StepRecord, Steps};
 use crate::{
     coroutine::Clock,
     error::CoroutineError,
-    motion::rows::{Ending, Run},
+    motion::rows::{Run, StepEnd},
     runtime::{Runtime, on_behalf_of},
     sync::attempt,
     task::{BodyId, Flags, ROOT, State, Task},
@@ -25,16 +25,15 @@ impl Steps {
         };
         let mut nanos = [0.0; 4];
         for &clock in clocks {
-            let [time, frame] =
-                [Axis::Time, Axis::Frames].map(|axis| runtime.counters.get(axis.counter(clock)));
+            let time = runtime.counters.get(Axis::Time.counter(clock));
             let last_run = &mut self.last_run[clock as usize];
             nanos[clock as usize] = (time - mem::replace(&mut last_run.time, time)) as f64;
-            last_run.frame = frame;
+            last_run.frame = runtime.counters.get(Axis::Frames.counter(clock));
         }
         for layer in 0..LAYERS {
-            clocks
-                .iter()
-                .for_each(|&clock| self.run_bulk(runtime, world, layer, clock, nanos[clock as usize]));
+            for &clock in clocks {
+                self.run_bulk(runtime, world, layer, clock, nanos[clock as usize]);
+            }
             let mut alone = mem::take(&mut self.alone[layer]);
             alone.sort_unstable();
             alone.retain(|&key| self.run_listed(runtime, world, key, clocks));
@@ -66,7 +65,8 @@ impl Steps {
 
     fn leave_bulk(&mut self, key: StepKey) {
         let record = &mut self.records[key.number as usize];
-        let (Some(row), store) = (record.row, &mut self.stores[record.store]) else { return };
+        let Some(row) = record.row else { return };
+        let store = &mut self.stores[record.store];
         let (frame, tick, is_listed) = match record.mode {
             Mode::Alone { frame, tick, is_listed } => (frame, tick, is_listed),
             Mode::InBulk { frame_offset } => {
@@ -78,7 +78,9 @@ impl Steps {
             }
         };
         record.mode = Mode::Alone { frame, tick, is_listed: true };
-        self.alone[store.layer].extend((!is_listed).then_some(key));
+        if !is_listed {
+            self.alone[store.layer].push(key);
+        }
     }
 
     fn run_bulk(&mut self, runtime: &Runtime, world: &mut World, layer: usize, clock: Clock, nanos: f64) {
@@ -103,22 +105,21 @@ impl Steps {
         else {
             return false;
         };
-        let (row, store) = (*row, *store);
-        let (is_halted, is_in_pass, frame, shared_frame, speed) = task.with(|state| {
-            let (view, is_halted) =
-                (state.clock_at(&runtime.counters), state.flags.intersects(Flags::PAUSED | Flags::DOOMED));
-            (
-                is_halted,
-                clocks.contains(&view.clock),
-                view.read(Axis::Frames) as u64,
-                view.shared(Axis::Frames),
-                view.speed(),
-            )
+        let row = *row;
+        let store = *store;
+        let seen = task.with(|state| {
+            let view = state.clock_at(&runtime.counters);
+            let is_halted = state.flags.intersects(Flags::PAUSED | Flags::DOOMED);
+            (!is_halted).then(|| (view.clock, view.read(Axis::Frames) as u64, view.speed()))
         });
-        if is_halted || !is_in_pass || frame == *last_frame {
-            *is_listed = !is_halted;
-            return !is_halted;
+        let Some((clock, frame, speed)) = seen else {
+            *is_listed = false;
+            return false;
+        };
+        if !clocks.contains(&clock) || frame == *last_frame {
+            return true;
         }
+        let shared_frame = runtime.counters.get(Axis::Frames.counter(clock));
         self.run_alone(runtime, world, key.number, true);
         let store = &mut self.stores[store];
         // A sum of scaled steps depends on where it began, and a rollback must give the same bits again.
@@ -154,8 +155,8 @@ impl Steps {
                 clock.read(Axis::Time).saturating_sub(record.began) as f64
             })
         });
-        let (last_tick, rows) =
-            (mem::replace(tick, world.change_tick()), &mut self.stores[record.store].rows);
+        let last_tick = mem::replace(tick, world.change_tick());
+        let rows = &mut self.stores[record.store].rows;
         let run = |world: &mut World, run: &mut Run| rows.run_one(world, row, total, run);
         run_rows(runtime, world, &self.records, &mut self.ended, last_tick, run);
     }
@@ -167,14 +168,14 @@ impl Steps {
         for (number, ending) in ended.drain(..) {
             let step = self.remove_row(number);
             let record = &mut self.records[number as usize];
-            if let Ending::Panicked(panic) = &ending {
+            if let StepEnd::Panicked(panic) = &ending {
                 let body = record.task.with(|state| body_awaiting(state, number)).unwrap_or(ROOT);
                 runtime.fail(&record.task, body, CoroutineError::from_panic(&**panic).into());
             }
             drop_for(runtime, &record.task, step);
             record.ending = Some(ending);
             if let Some(waker) = record.waker.take() {
-                waker.wake();
+                runtime.wake(waker);
             }
         }
         self.ended = ended;
@@ -182,10 +183,7 @@ impl Steps {
 }
 
 fn body_awaiting(state: &State, number: u32) -> Option<BodyId> {
-    state
-        .stack
-        .waits()
-        .find_map(|(_, wait)| (wait.ends.is_step() && wait.detail == number).then_some(wait.body))
+    state.records.iter().find_map(|(_, wait)| (wait.ends.step() == Some(number)).then_some(wait.body))
 }
 
 /// Runs closures of steps. They see the changes since `tick`, and a `Co` in one knows its coroutine.
@@ -193,7 +191,7 @@ fn run_rows(
     runtime: &Runtime,
     world: &mut World,
     records: &Slab<StepRecord>,
-    ended: &mut Vec<(u32, Ending)>,
+    ended: &mut Vec<(u32, StepEnd)>,
     tick: Tick,
     f: impl FnOnce(&mut World, &mut Run),
 ) {
