@@ -7,12 +7,14 @@ mod options;
 mod output;
 mod status;
 
+#[cfg(feature = "state")]
+pub(crate) use options::StartHook;
 #[cfg(feature = "save")]
 pub use output::Never;
 pub(crate) use {
     body::{Body, Outcome, Value},
     kind::{BodyKind, Identity, last_segment},
-    options::{Options, Overlap, StartHook},
+    options::{Options, Overlap},
 };
 pub use {co::Co, options::Clock, output::BodyOutput, status::CoroutineStatus};
 

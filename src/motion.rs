@@ -12,7 +12,7 @@ pub use animation::{Animation, Linear, Offset, Playback, Playing};
 pub(crate) use {
     kinds::{EachFrame, EachFrameFor, Step, Test, Tween},
     stepping::run_step,
-    steps::{catch_up_steps, is_stepping, run_steps},
+    steps::{AllSteps, catch_up_steps, is_stepping, run_steps},
 };
 
 use crate::{co::CoEntity, coroutine::Co};

@@ -79,12 +79,13 @@ impl Plugin for CoroutinePlugin {
             "`CoroutinePlugin` needs Bevy's main schedule: add it to the main app, or add \
              `MainSchedulePlugin` to this sub-app first",
         );
-        app.insert_resource(Scheduler::new(Clients {
+        let clients = Clients {
             after_end: owner::after_end,
             run_steps: motion::run_steps,
             catch_up_steps: motion::catch_up_steps,
             before_round: wait::run_pumps,
-        }));
+        };
+        app.insert_resource(Scheduler::new(clients, Box::new(motion::AllSteps::default())));
         owner::follow_disabling(app.world_mut());
         co::keep_system_states_fresh(app);
 

@@ -5,7 +5,8 @@
 //!             start             resume               suspend
 //! Unstarted ────────▶ Unbegun ─────────▶ Executing ◀─────────▶ Suspended
 //!     │                  │ stop              │ return, fail        │ stop
-//!     └──────────────────┴─────────▶ Ended ◀─┴─────────────────────┘
+//!     └──────────────────┴─────────▶ ended ◀─┴─────────────────────┘
+//!                         (Finished, Stopped or Failed)
 //! ```
 //!
 //! Beside its phase, a task has these flags.
@@ -18,6 +19,7 @@
 //! | `RATE_CHANGED` | A reason for its rate has changed since. If it has started, it is `POSTED`. | Any thread | Reading that |
 //! | `PAUSED` | Its own clock stands still. No ticket of its waits is live. | The runtime, from its rate | The same |
 //! | `HELD_LATER` | A guard holds it, which only counts once it has begun | The runtime, from its rate | The same |
+//! | `HAS_NOTES` | It is executing, and others have left `Notes` for its waits. Its hub counts it. | Any thread | Its resume |
 //! | `QUEUED` | A ticket for its wakes is out | The runtime | Serving that |
 //! | `SKIPPING` | The runtime has seen that `Control::skip` is set | Reading its mail | Leaving the skip |
 //! | `NO_DRIFT`, `STOP_ON_DISABLE` | It was given that option | Before its start | Nothing |
@@ -28,6 +30,7 @@ mod control;
 mod dial;
 mod group;
 mod hub;
+mod prefetch;
 mod rate;
 mod set;
 mod skip;
@@ -48,7 +51,7 @@ pub(crate) use {
     set::TaskSet,
     skip::{News, Skip},
     stack::{BodyId, CallKey, Extra, Plan, ROOT, Runnable, YieldStack},
-    waits::{ClockChange, Ends, Note, Progress, Records, Timing, WaitId, WaitKey, WaitRecord, Waits},
+    waits::{ClockChange, Ends, Note, Progress, Timing, WaitId, WaitKey, WaitRecord, Waits},
     waker::{CallWaker, Wakers},
 };
 
@@ -60,14 +63,15 @@ use crate::{
 };
 use bevy_ecs::entity::Entity;
 use bevy_platform::cell::SyncCell;
-use core::sync::atomic::{AtomicU64, Ordering};
+use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::{borrow::Cow, sync::Arc};
 
-/// With its `Arc`, this is three cache lines, which hold all that most resumes need.
-#[repr(C)]
+/// It holds all that most resumes need, but the future of the body that runs.
 pub(crate) struct Task {
     /// Its age as of its start, and the [`ENDED`] bit. Lists are sorted and swept by these, with no lock.
     order: AtomicU64,
+    /// Where the body at the front is, as a hint for the cache. It is odd for a large one.
+    body_address: AtomicUsize,
     state: Lock<State>,
     pub kind: &'static BodyKind,
 }
@@ -82,7 +86,8 @@ pub(crate) struct State {
     /// The coroutine's own time when it began.
     pub began: u64,
     pub stack: YieldStack,
-    pub records: Records,
+    /// Out of date while the task is executing, since its code has them then.
+    pub waits: Waits,
     pub control: Option<Box<Control>>,
     /// The value is kept for as long as there are any.
     pub handles: u32,
@@ -97,7 +102,22 @@ pub(crate) enum Phase {
     Unbegun,
     Suspended,
     Executing,
-    Ended(CoroutineStatus),
+    Finished,
+    Stopped,
+    Failed,
+}
+
+impl Phase {
+    /// The status of a task that has ended.
+    #[inline]
+    pub fn final_status(self) -> Option<CoroutineStatus> {
+        match self {
+            Self::Finished => Some(CoroutineStatus::Finished),
+            Self::Stopped => Some(CoroutineStatus::Stopped),
+            Self::Failed => Some(CoroutineStatus::Failed),
+            Self::Unstarted | Self::Unbegun | Self::Suspended | Self::Executing => None,
+        }
+    }
 }
 
 bitflags::bitflags! {
@@ -115,6 +135,7 @@ bitflags::bitflags! {
         const NO_DRIFT = 1 << 8;
         const STOP_ON_DISABLE = 1 << 9;
         const UNOWNED = 1 << 10;
+        const HAS_NOTES = 1 << 11;
     }
 }
 
@@ -129,14 +150,19 @@ impl Task {
             group: None,
             began: 0,
             stack: YieldStack::new(SyncCell::to_inner(body)),
-            records: Records::Kept(Waits::default()),
+            waits: Waits::default(),
             handles: 0,
             flags,
             phase: Phase::Unstarted,
             clock: options.clock.unwrap_or_default(),
             control: Control::for_options(options),
         };
-        Arc::new(Self { order: AtomicU64::new(Age::NONE.0), state: Lock::new(state), kind })
+        Arc::new(Self {
+            order: AtomicU64::new(Age::NONE.0),
+            body_address: AtomicUsize::new(0),
+            state: Lock::new(state),
+            kind,
+        })
     }
 
     #[inline(always)]
@@ -167,8 +193,8 @@ impl Task {
         self.order.store(Age::now().0, Ordering::Relaxed);
     }
 
-    pub fn mark_ended(&self, state: &mut State, status: CoroutineStatus) {
-        state.phase = Phase::Ended(status);
+    pub fn mark_ended(&self, state: &mut State, phase: Phase) {
+        state.phase = phase;
         self.order.store(self.order().0 | ENDED, Ordering::Release);
     }
 
@@ -184,8 +210,8 @@ impl Task {
     }
 
     pub fn status(&self) -> CoroutineStatus {
-        match self.with(|state| (state.phase, state.flags.contains(Flags::STOPPED))) {
-            (Phase::Ended(status), _) => status,
+        match self.with(|state| (state.phase.final_status(), state.flags.contains(Flags::STOPPED))) {
+            (Some(status), _) => status,
             (_, true) => CoroutineStatus::Stopped,
             _ if self.rate().is_paused() => CoroutineStatus::Paused,
             _ => CoroutineStatus::Running,
@@ -196,7 +222,7 @@ impl Task {
 impl State {
     #[inline]
     pub fn has_ended(&self) -> bool {
-        matches!(self.phase, Phase::Ended(_))
+        self.phase.final_status().is_some()
     }
 
     /// Whether it may be resumed, if anything wakes it.

@@ -160,10 +160,11 @@ impl WorldTraces for World {
 
     fn next_coroutine_due(&self) -> Option<Duration> {
         // Work that ends between the two looks has posted its wake by the second.
-        if has_background_work(self) || is_stepping(self) {
+        let runtime = Runtime::of(self).ok()?;
+        if has_background_work(self) || is_stepping(&runtime) {
             return Some(Duration::ZERO);
         }
-        Runtime::of(self).ok()?.next_due(self)
+        runtime.next_due(self)
     }
 }
 

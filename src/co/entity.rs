@@ -86,10 +86,7 @@ impl CoEntity {
     #[inline]
     #[track_caller]
     pub fn read<C: Component, R>(self, f: impl FnOnce(&C) -> R) -> Result<R> {
-        access(|world| match world.get(self.entity) {
-            Some(component) => Ok(f(component)),
-            None => Err(self.lacks::<C>(world)),
-        })
+        access(|world| world.get(self.entity).map(f), |world| self.lacks::<C>(world))
     }
 
     /// Runs a closure with a component, and marks that as changed.
@@ -99,10 +96,7 @@ impl CoEntity {
     where
         C: Component<Mutability = Mutable>,
     {
-        access(|world| match world.get_mut::<C>(self.entity) {
-            Some(mut component) => Ok(f(&mut component)),
-            None => Err(self.lacks::<C>(world)),
-        })
+        access(|world| Some(f(&mut *world.get_mut(self.entity)?)), |world| self.lacks::<C>(world))
     }
 
     /// Inserts a bundle.

@@ -3,6 +3,7 @@ use crate::{
     coroutine::Co,
     error::CoroutineError,
     runtime::{enter_timeout, leave_timeout},
+    task::Timing,
     time::nanos,
     wait::Timer,
 };
@@ -42,7 +43,7 @@ impl Co {
     ) -> impl Future<Output = Result<F::Output, CoroutineError>> {
         let seconds = seconds.into();
         let site = Location::caller();
-        let deadline = Timer::Timeout(seconds).at(site);
+        let deadline = Timer::seconds(seconds, Timing::Timeout).at(site);
         let future =
             Limited { future: future.into_future(), nanos: nanos(seconds, site).unwrap_or(0), horizon: None };
         let arms = Both {

@@ -20,6 +20,10 @@ pub enum Clock {
     Manual,
 }
 
+impl Clock {
+    pub(crate) const ALL: [Self; 4] = [Self::Virtual, Self::Real, Self::Fixed, Self::Manual];
+}
+
 /// What a start does about the earlier runs of the same coroutine on its entity.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Overlap {

@@ -4,6 +4,7 @@ use super::Generator;
 use crate::{
     coroutine::{BodyKind, Co, Coroutine, last_segment},
     error::Site,
+    task::Timing,
     wait::{Call, SystemTest, Timer, until_gives},
 };
 use bevy_ecs::{prelude::*, system::BoxedSystem};
@@ -112,8 +113,8 @@ async fn yields(co: Co, instructions: impl Iterator<Item = Yield>, site: Site) -
         match instruction {
             Yield::NextFrame => Timer::Frames(1).at(site).await,
             Yield::Frames(frames) => Timer::Frames(frames).at(site).await,
-            Yield::Seconds(seconds) => Timer::Seconds(seconds).at(site).await,
-            Yield::RealSeconds(seconds) => Timer::RealSeconds(seconds).at(site).await,
+            Yield::Seconds(seconds) => Timer::seconds(seconds, Timing::Plain).at(site).await,
+            Yield::RealSeconds(seconds) => Timer::seconds(seconds, Timing::Real).at(site).await,
             Yield::FixedUpdate => Timer::FixedPass.at(site).await,
             Yield::EndOfFrame => Timer::LastPass.at(site).await,
             Yield::Nested(nested) => {

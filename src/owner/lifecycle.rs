@@ -2,7 +2,7 @@
 
 use super::{Coroutines, guards, is_disabled, namesakes::Namesakes};
 use crate::{
-    coroutine::{Coroutine, CoroutineStatus, Overlap},
+    coroutine::{Coroutine, Overlap},
     error::CoroutineError,
     handle::CoroutineHandle,
     runtime::{Begin, Runtime, enter, report},
@@ -33,7 +33,7 @@ impl Carrier {
 
 impl Drop for Carrier {
     fn drop(&mut self) {
-        self.0.cancel(CoroutineStatus::Stopped);
+        self.0.cancel(Phase::Stopped);
     }
 }
 
@@ -73,7 +73,7 @@ pub(super) fn on_discard(mut world: DeferredWorld, HookContext { entity, .. }: H
 
 fn refuse(world: &World, tasks: &[Arc<Task>], why: CoroutineError) {
     for task in tasks {
-        task.cancel(CoroutineStatus::Failed);
+        task.cancel(Phase::Failed);
     }
     report(world, why.into());
 }
@@ -149,7 +149,7 @@ pub(super) fn start_later(world: &mut World, task: &Arc<Task>, entity: Entity) {
 /// Starts a task that is in the entity's component.
 fn start(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entity, begin: Begin) {
     if !(prepare(runtime, world, task, entity) && runtime.start(world, task, entity, begin)) {
-        task.cancel(CoroutineStatus::Stopped);
+        task.cancel(Phase::Stopped);
         after_end(world, task, entity, task.with(|state| state.flags.contains(Flags::UNOWNED)));
     }
 }

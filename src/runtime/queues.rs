@@ -3,21 +3,24 @@
 use crate::{
     age::Age,
     coroutine::Clock,
-    task::{Progress, State, Task, WaitId, WaitKey, WaitRecord},
+    task::{Phase, Plan, Progress, State, Task, WaitId, WaitKey, WaitRecord},
     time::{Counter, Counters, Queue},
     trim::Trim,
 };
-use core::mem;
+use core::{cell::Cell, mem};
 use std::sync::Arc;
 
 /// On a ticket that stands for all of a coroutine's wakes.
 pub(super) const WAKES: WaitKey = WaitKey { id: WaitId::MAX, stamp: 0 };
 
+/// On a ticket that has been served, until it is dropped.
+pub(super) const SPENT: WaitKey = WaitKey { id: WaitId::MAX, stamp: 1 };
+
 /// A claim that a wait will be over. Tickets are never taken back: one whose stamp no longer matches
 /// its wait is stale, and is ignored.
 pub(super) struct Ticket {
     pub task: Arc<Task>,
-    pub wait: WaitKey,
+    pub wait: Cell<WaitKey>,
 }
 
 /// Tickets, each with the start order of its coroutine.
@@ -25,11 +28,11 @@ pub(super) type Round = Vec<(u64, Ticket)>;
 
 impl Ticket {
     pub fn is_live(&self) -> bool {
-        let is_open = |state: &mut State| match state.records.kept() {
-            Some(waits) => waits.find(self.wait).is_some_and(|record| record.progress != Progress::Over),
-            None => true,
+        let is_open = |state: &mut State| {
+            let record = state.waits.find(self.wait.get());
+            record.is_some_and(|record| record.progress != Progress::Over) || state.phase == Phase::Executing
         };
-        !self.task.has_ended() && (self.wait == WAKES || self.task.with(is_open))
+        !self.task.has_ended() && (self.wait.get() == WAKES || self.task.with(is_open))
     }
 }
 
@@ -60,26 +63,20 @@ pub(super) enum Due {
     NextPass,
 }
 
-/// A ticket that has yet to be given its task.
-#[derive(Clone, Copy)]
-pub(super) struct Claim {
-    pub wait: WaitKey,
-    pub due: Due,
-}
-
 /// What the runtime has for the queues. It is filed in one go, so that no resume locks the core.
 #[derive(Default)]
 pub(super) struct Outbox {
     tickets: Vec<(Age, Due, Ticket)>,
     changed_steps: Vec<u32>,
     stale: usize,
-    pub resumes: u64,
+    #[cfg(feature = "diagnostics")]
+    resumes: u64,
 }
 
 impl Outbox {
     #[inline(always)]
-    pub fn issue(&mut self, task: Arc<Task>, Claim { wait, due }: Claim) {
-        self.tickets.push((task.order(), due, Ticket { task, wait }));
+    pub fn issue(&mut self, task: Arc<Task>, wait: WaitKey, due: Due) {
+        self.tickets.push((task.order(), due, Ticket { task, wait: Cell::new(wait) }));
     }
 
     /// Notes that what was issued for a wait no longer holds.
@@ -91,8 +88,13 @@ impl Outbox {
         }
     }
 
+    #[cfg(feature = "diagnostics")]
+    pub fn count_resume(&mut self) {
+        self.resumes += 1;
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.tickets.is_empty() && self.changed_steps.is_empty() && self.stale == 0 && self.resumes == 0
+        self.tickets.is_empty() && self.changed_steps.is_empty() && self.stale == 0
     }
 }
 
@@ -105,11 +107,13 @@ pub(super) struct Queues {
     pub later: Vec<Arc<Task>>,
     /// Steps whose wait is gone, or whose clock has changed.
     pub changed_steps: Vec<u32>,
+    #[cfg(feature = "diagnostics")]
     pub resumes: u64,
     /// How many far tickets have gone stale since the last sweep.
     stale: usize,
-    /// These two are kept for their capacity.
+    /// These are kept for their capacity.
     pub spare_rounds: [Round; 3],
+    pub spare_plan: Plan,
     spare_outboxes: Vec<Outbox>,
 }
 
@@ -149,7 +153,10 @@ impl Queues {
             self.changed_steps.append(&mut outbox.changed_steps);
         }
         self.stale += mem::take(&mut outbox.stale);
-        self.resumes += mem::take(&mut outbox.resumes);
+        #[cfg(feature = "diagnostics")]
+        {
+            self.resumes += mem::take(&mut outbox.resumes);
+        }
     }
 
     /// Sweeps in small batches, so that no frame pays for all the sleepers.

@@ -148,7 +148,7 @@ impl Skipping<'_> {
         let mut wakers = Wakers::default();
         task.with(|state| {
             let records: Vec<_> = match news {
-                News::Changed => state.records.iter().map(|(id, record)| (id, *record)).collect(),
+                News::Changed => state.waits.iter().map(|(id, record)| (id, *record)).collect(),
                 News::Waits(id) => record_of(state, id).map(|record| (id, record)).into_iter().collect(),
                 News::Woken => Vec::new(),
             };
@@ -323,5 +323,5 @@ impl Skipping<'_> {
 }
 
 fn record_of(state: &mut State, id: WaitId) -> Option<WaitRecord> {
-    state.records.kept()?.get(id).copied()
+    state.waits.get(id).copied()
 }

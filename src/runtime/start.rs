@@ -2,7 +2,7 @@
 
 use super::{
     Runtime,
-    queues::{Claim, Due, WAKES},
+    queues::{Due, WAKES},
     report::Limit,
 };
 use crate::{
@@ -33,7 +33,7 @@ impl Runtime {
             }
             self.warn(Limit::Starts, task, Some(site));
         }
-        self.issue(task.clone(), Claim { wait: WAKES, due: Due::NextPass });
+        self.issue(task.clone(), WAKES, Due::NextPass);
         true
     }
 

@@ -17,8 +17,10 @@ pub struct Until {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum When {
-    Frames(u32),
-    NextLook,
+    Frames {
+        count: u32,
+        is_look: bool,
+    },
     /// So many seconds.
     After(f64, Timing),
     At(Duration),
@@ -44,13 +46,13 @@ impl Until {
     /// After this many frames, and at least one.
     #[inline]
     pub fn frames(frames: u32) -> Self {
-        Self::new(When::Frames(frames.max(1)), || "frames".into())
+        Self::new(When::Frames { count: frames.max(1), is_look: false }, || "frames".into())
     }
 
     /// In the next frame, for a wait that looks at something in each. Traces show no count for it.
     #[inline]
     pub fn next_look() -> Self {
-        Self::new(When::NextLook, || "a condition".into())
+        Self::new(When::Frames { count: 1, is_look: true }, || "a condition".into())
     }
 
     /// As [`Co::seconds`](crate::Co::seconds) would end.

@@ -209,7 +209,7 @@ impl Live {
         });
         let (mut stack, mut clean_ups) = (Vec::new(), Vec::new());
         match phase {
-            Phase::Ended(_) => return None,
+            Phase::Finished | Phase::Stopped | Phase::Failed => return None,
             Phase::Executing => return Some(Err(SaveError::Executing)),
             _ => {}
         }

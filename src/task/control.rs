@@ -1,12 +1,11 @@
 //! What has been asked of a coroutine from outside, and what it leaves behind.
 
 use super::{
-    Flags, Mail, Pauses, Phase, Records, Skip, State, Task, TaskSet, WaitWaker, Waits, rate::Following,
-    value::Output,
+    Flags, Mail, Pauses, Phase, Skip, State, Task, TaskSet, WaitWaker, Waits, rate::Following, value::Output,
 };
 use crate::{
     age::Age,
-    coroutine::{CoroutineStatus, Options, Overlap, Value},
+    coroutine::{Options, Overlap, Value},
     sync::attempt,
     time::{OwnClock, Pass},
 };
@@ -100,29 +99,29 @@ impl Task {
             state.phase
         });
         if phase == Phase::Unstarted {
-            self.cancel(CoroutineStatus::Stopped);
+            self.cancel(Phase::Stopped);
         }
     }
 
     /// Ends the coroutine, if no runtime has it yet.
-    pub fn cancel(&self, status: CoroutineStatus) {
+    pub fn cancel(&self, end: Phase) {
         if self.order() == Age::NONE {
-            self.end_without_runtime(status, |phase| phase == Phase::Unstarted);
+            self.end_without_runtime(end, |phase| phase == Phase::Unstarted);
         }
     }
 
     /// Ends the coroutine as its world is dropped. Its clean-ups are discarded.
     pub fn abandon(&self) {
-        self.end_without_runtime(CoroutineStatus::Stopped, |phase| !matches!(phase, Phase::Ended(_)));
+        self.end_without_runtime(Phase::Stopped, |phase| phase.final_status().is_none());
     }
 
-    fn end_without_runtime(&self, status: CoroutineStatus, is_due: fn(Phase) -> bool) {
+    fn end_without_runtime(&self, end: Phase, is_due: fn(Phase) -> bool) {
         let remains = self.with(|state| {
             if !is_due(state.phase) {
                 return None;
             }
-            self.mark_ended(state, status);
-            state.records = Records::Kept(Waits::default());
+            self.mark_ended(state, end);
+            state.waits = Waits::default();
             let hooks = state.control.as_mut().map(|control| mem::take(&mut control.options.hooks));
             Some((state.stack.take(), hooks, state.take_waiters(), state.unlink()))
         });

@@ -22,8 +22,8 @@ pub(crate) struct Hub {
     /// `None` once the world is gone.
     inbox: Lock<Option<VecDeque<Mail>>>,
     unread: AtomicBool,
-    /// How many [`Note`](super::Note)s its tasks have. That is none as a rule, so nobody need look.
-    pub notes: AtomicUsize,
+    /// That is none as a rule, so no wait need look for any.
+    pub tasks_with_notes: AtomicUsize,
     pub counters: Lock<Counters>,
     pub(super) groups: Lock<Groups>,
     /// For every coroutine that is not on the real clock.
@@ -35,7 +35,7 @@ impl Hub {
         Arc::new_cyclic(|hub| Self {
             inbox: Lock::new(Some(VecDeque::new())),
             unread: AtomicBool::new(false),
-            notes: AtomicUsize::new(0),
+            tasks_with_notes: AtomicUsize::new(0),
             counters: Lock::new(Counters::new()),
             groups: Lock::default(),
             gameplay: Dial::for_gameplay(hub.clone()),

@@ -1,6 +1,7 @@
 use super::Task;
 use crate::trim::Trim;
 use core::mem;
+use smallvec::SmallVec;
 use std::{collections::VecDeque, sync::Arc};
 
 /// Tasks in the order in which they were added. Leaving is cheap: whoever keeps the set only notes
@@ -25,20 +26,19 @@ pub(crate) struct Many {
 impl TaskSet {
     #[inline]
     pub fn add(&mut self, task: Arc<Task>) {
-        match mem::take(self) {
+        match self {
             Self::Empty => *self = Self::One(task),
             Self::One(first) => {
-                let unswept = [first, task].into();
+                let unswept = [first.clone(), task].into();
                 *self = Self::Many(Box::new(Many { swept: VecDeque::new(), unswept, alive: 2 }));
             }
-            Self::Many(mut many) => {
+            Self::Many(many) => {
                 // By an eighth, not double: the slack would be a large part of a sleeper's memory.
                 if many.unswept.len() == many.unswept.capacity() {
                     many.unswept.reserve_exact(4 + many.unswept.len() / 8);
                 }
                 many.unswept.push_back(task);
                 many.alive += 1;
-                *self = Self::Many(many);
             }
         }
     }
@@ -85,8 +85,9 @@ impl TaskSet {
 
     /// The same as a list of their own, to go through while the set may change.
     #[inline]
-    pub fn to_list(&self) -> smallvec::SmallVec<[Arc<Task>; 1]> {
+    pub fn to_list(&self) -> SmallVec<[Arc<Task>; 1]> {
         match self {
+            Self::Empty => SmallVec::new(),
             Self::One(task) if !task.has_ended() => [task.clone()].into(),
             _ => self.iter().cloned().collect(),
         }

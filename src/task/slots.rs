@@ -17,14 +17,14 @@ impl<T> Slots<T> {
         self.free.last().copied().unwrap_or(self.items.len() as u32)
     }
 
+    /// A key and its place, which the caller must fill.
     #[inline]
-    pub fn insert(&mut self, item: T) -> u32 {
+    pub fn vacant(&mut self) -> (u32, &mut Option<T>) {
         let key = self.vacant_key();
-        match self.free.pop() {
-            Some(_) => self.items[key as usize] = Some(item),
-            None => self.items.push(Some(item)),
+        if self.free.pop().is_none() {
+            self.items.push(None);
         }
-        key
+        (key, &mut self.items[key as usize])
     }
 
     #[inline]

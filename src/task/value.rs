@@ -1,11 +1,7 @@
 //! The value that a coroutine has finished with, which its handles share.
 
 use super::{Phase, Task};
-use crate::{
-    coroutine::{CoroutineStatus, Value},
-    error::CoroutineError,
-    sync::attempt,
-};
+use crate::{coroutine::Value, error::CoroutineError, sync::attempt};
 use core::{any::Any, mem};
 use std::thread::{self, ThreadId};
 
@@ -59,8 +55,8 @@ impl Task {
     /// A copy of the value of a coroutine that has ended, or why there is none. The caller has a handle.
     pub fn result<T: Any + Clone>(&self) -> Result<T, CoroutineError> {
         match self.with(|state| state.phase) {
-            Phase::Ended(CoroutineStatus::Finished) => {}
-            Phase::Ended(CoroutineStatus::Failed) => return Err(CoroutineError::Failed),
+            Phase::Finished => {}
+            Phase::Failed => return Err(CoroutineError::Failed),
             _ => return Err(CoroutineError::Stopped),
         }
         let value = self.replace_value(|| Output::BeingCopied(thread::current().id()));

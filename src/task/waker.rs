@@ -1,6 +1,6 @@
 //! The ways to wake a coroutine: a plain waker for each body, and a finer one for each wait.
 
-use super::{CallKey, Note, Phase, ROOT, State, Task, WaitKey};
+use super::{CallKey, Extra, Note, Phase, ROOT, State, Task, WaitKey};
 use core::{fmt, mem, task::Waker};
 use futures_task::ArcWake;
 use std::sync::Arc;
@@ -46,9 +46,13 @@ impl Task {
 pub(crate) struct Wakers(Vec<Arc<Waker>>);
 
 impl Wakers {
-    #[inline]
-    pub fn add(&mut self, waker: Option<Arc<Waker>>) {
-        self.0.extend(waker);
+    pub fn push(&mut self, waker: Option<&Arc<Waker>>) {
+        self.0.extend(waker.cloned());
+    }
+
+    #[cold]
+    pub(super) fn add(&mut self, extra: Option<&Extra>) {
+        self.push(extra.and_then(|extra| extra.waker.as_ref()));
     }
 
     #[inline]
@@ -56,7 +60,6 @@ impl Wakers {
         self.0.is_empty()
     }
 
-    #[inline]
     pub fn wake_all(&mut self) {
         for waker in self.0.drain(..) {
             waker.wake_by_ref();
@@ -105,7 +108,7 @@ impl WaitWaker {
     /// Whether the wait may still be there for this to end.
     pub(crate) fn is_live(&self, state: &mut State) -> bool {
         let Target::Wait(_, key) = self.0 else { return false };
-        state.records.kept().is_none_or(|waits| waits.find_for_waker(key).is_some())
+        state.phase == Phase::Executing || state.waits.find_for_waker(key).is_some()
     }
 
     /// Says when a step will end, as a reading of its coroutine's clock.
@@ -126,7 +129,7 @@ impl State {
     pub fn wake_wait(&mut self, key: WaitKey, wakers: &mut Wakers) -> bool {
         let is_live = self.note(Note::Woken(key));
         if is_live && let Some(extra) = self.stack.extra(key.id).filter(|extra| extra.stamp == key.stamp) {
-            wakers.add(extra.waker.clone());
+            wakers.push(extra.waker.as_ref());
         }
         is_live
     }

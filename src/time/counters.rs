@@ -98,6 +98,7 @@ pub(crate) struct Counters {
     readings: [u64; Counter::COUNT],
     /// By clock, the seconds that Bevy gave as its delta.
     deltas: [f64; 4],
+    millis: [u32; 4],
     pub has_time: bool,
     /// When `Real` had its reading, unless time is moved by hand.
     pub real_instant: Option<Instant>,
@@ -118,12 +119,14 @@ impl Counters {
 
     pub fn add(&mut self, counter: Counter, amount: u64) {
         self.readings[counter as usize] = self.get(counter).saturating_add(amount);
+        self.millis = Clock::ALL.map(|clock| (self.get(Axis::Time.counter(clock)) / 1_000_000) as u32);
     }
 
-    /// The time of a clock in milliseconds, which wraps after 49 days. Traces tell how long a wait has lasted by it.
+    /// The time of a clock in milliseconds, which wraps after 49 days. Traces tell by it how long a wait
+    /// has lasted.
     #[inline]
     pub fn millis(&self, clock: Clock) -> u32 {
-        (self.get(Axis::Time.counter(clock)) / 1_000_000) as u32
+        self.millis[clock as usize]
     }
 
     #[inline]

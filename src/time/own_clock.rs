@@ -163,13 +163,6 @@ impl ClockView<'_> {
         self.own.map_or(shared.into(), |own| own.lines[axis as usize].own_at(shared))
     }
 
-    /// All three readings by [`Axis`], if they are not simply those of the shared counters.
-    #[inline]
-    pub fn own_readings(self) -> Option<[u128; 3]> {
-        self.own?;
-        Some([self.read(Axis::Frames), self.read(Axis::Time), self.read(Axis::RealTime)])
-    }
-
     #[inline]
     pub fn speed(self) -> f64 {
         self.own.map_or(1.0, |own| own.speed)

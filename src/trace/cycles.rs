@@ -6,7 +6,7 @@ use std::sync::Arc;
 pub(super) fn cycles(starts: impl Iterator<Item = Arc<Task>>) -> HashSet<Age> {
     let awaited = |task: &Task| -> Vec<Arc<Task>> {
         task.with(|state| {
-            state.records.iter().filter_map(|(id, _)| state.stack.extra(id)?.awaited.clone()).collect()
+            state.waits.iter().filter_map(|(id, _)| state.stack.extra(id)?.awaited.clone()).collect()
         })
     };
     // Tarjan's components, without recursion: `low` is `None` once a component is closed.

@@ -47,14 +47,13 @@ fn bodies(task: &Task) -> Vec<BodyTrace> {
     let counters = hub.map(|hub| hub.counters.with(|counters| *counters)).unwrap_or_default();
     let mut waits = HashMap::<BodyId, Vec<WaitTrace>>::new();
     let own = try_current(|current| {
-        let is_own = core::ptr::eq(&**current.task, task);
+        let is_own = core::ptr::eq(&**current.task(), task);
         is_own.then(|| {
             current.with_waits(|waits| task.with(|state| open_waits(state, waits.iter(), &counters)))
         })
     });
-    let open = own
-        .flatten()
-        .unwrap_or_else(|| task.with(|state| open_waits(state, state.records.iter(), &counters)));
+    let open =
+        own.flatten().unwrap_or_else(|| task.with(|state| open_waits(state, state.waits.iter(), &counters)));
     for (record, remaining, awaited) in open {
         let mut what = (record.describe)();
         if let Some(awaited) = awaited {
@@ -81,7 +80,7 @@ fn bodies(task: &Task) -> Vec<BodyTrace> {
                     Phase::Unstarted | Phase::Unbegun => Some("its first run"),
                     Phase::Suspended if state.stack.body_is_woken(id) => Some("its turn to resume"),
                     Phase::Suspended => Some("an outside future"),
-                    Phase::Executing | Phase::Ended(_) => None,
+                    _ => None,
                 };
                 waits.extend(what.map(|what| WaitTrace {
                     what: what.into(),

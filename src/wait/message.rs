@@ -77,7 +77,7 @@ fn listen<M: Message + Clone>(
     since: Since,
 ) -> Subscription<M> {
     let (mut subscription, address) = Subscription::open(describe, take, site);
-    let is_fixed = with_current(|current| Pass::of(current.clock) != Pass::Main);
+    let is_fixed = with_current(|current| Pass::of(current.clock()) != Pass::Main);
     subscription.refresh = Some(if is_fixed { pump::<M, true> } else { pump::<M, false> });
     or_fail(try_world(|world| {
         let next =

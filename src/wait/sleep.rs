@@ -4,6 +4,7 @@ use crate::{
     coroutine::Co,
     error::Site,
     runtime::{Until, Wait, WaitContext, Waiting},
+    task::Timing,
 };
 use core::{
     fmt,
@@ -21,14 +22,17 @@ pub struct Sleep(Waiting<Timer>);
 #[derive(Clone, Copy)]
 pub(crate) enum Timer {
     Frames(u32),
-    Seconds(f64),
-    RealSeconds(f64),
-    Timeout(f64),
+    Seconds(Seconds, Timing),
     FixedPass,
     #[cfg(feature = "transform")]
     LatePass,
     LastPass,
 }
+
+/// Packed, since a sleeping coroutine's memory is mostly a few things like this.
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+pub(crate) struct Seconds(f64);
 
 impl Wait for Timer {
     type Output = ();
@@ -39,9 +43,9 @@ impl Wait for Timer {
             _ if cx.has_waited() => return ControlFlow::Break(()),
             Self::Frames(0) => return ControlFlow::Break(()),
             Self::Frames(frames) => Until::frames(frames),
-            Self::Seconds(seconds) => Until::seconds(seconds),
-            Self::RealSeconds(seconds) => Until::real_seconds(seconds),
-            Self::Timeout(seconds) => Until::timeout(seconds),
+            Self::Seconds(seconds, Timing::Real) => Until::real_seconds(seconds.0),
+            Self::Seconds(seconds, Timing::Timeout) => Until::timeout(seconds.0),
+            Self::Seconds(seconds, _) => Until::seconds(seconds.0),
             Self::FixedPass => Until::fixed_update(),
             #[cfg(feature = "transform")]
             Self::LatePass => Until::late_update(),
@@ -51,6 +55,11 @@ impl Wait for Timer {
 }
 
 impl Timer {
+    #[inline]
+    pub fn seconds(seconds: f64, timing: Timing) -> Self {
+        Self::Seconds(Seconds(seconds), timing)
+    }
+
     #[inline]
     pub fn at(self, site: Site) -> Sleep {
         Sleep(Waiting::at(site, self))
@@ -111,7 +120,7 @@ impl Co {
     #[inline]
     #[track_caller]
     pub fn seconds(self, seconds: impl Into<f64>) -> Sleep {
-        Timer::Seconds(seconds.into()).here()
+        Timer::seconds(seconds.into(), Timing::Plain).here()
     }
 
     /// [`seconds`](Self::seconds), for a `Duration`.
@@ -125,7 +134,7 @@ impl Co {
     /// not from the start of the frame.
     #[track_caller]
     pub fn real_seconds(self, seconds: impl Into<f64>) -> Sleep {
-        Timer::RealSeconds(seconds.into()).here()
+        Timer::seconds(seconds.into(), Timing::Real).here()
     }
 
     /// Waits for the next fixed pass, which ends each fixed step.

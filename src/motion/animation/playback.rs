@@ -148,7 +148,7 @@ impl Playback {
 /// Writes the field for the new position, and moves the wait's deadline.
 fn show(world: &mut World, key: StepKey) {
     let Ok(runtime) = Runtime::of(world) else { return };
-    with_steps(world, |steps, world| {
+    with_steps(&runtime, |steps| {
         steps.run_now(&runtime, world, key, false);
         steps.update_deadline(key);
     });

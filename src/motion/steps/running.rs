@@ -183,7 +183,7 @@ impl Steps {
 }
 
 fn body_awaiting(state: &State, number: u32) -> Option<BodyId> {
-    state.records.iter().find_map(|(_, wait)| (wait.ends.step() == Some(number)).then_some(wait.body))
+    state.waits.iter().find_map(|(_, wait)| (wait.ends.step() == Some(number)).then_some(wait.body))
 }
 
 /// Runs closures of steps. They see the changes since `tick`, and a `Co` in one knows its coroutine.

@@ -117,7 +117,7 @@ impl YieldStack {
             older,
             newer: None,
         };
-        self.more().calls.insert(call);
+        *self.more().calls.vacant().1 = Some(call);
         self.bring_to_front(key.id);
         self.wake(key.id);
         key
