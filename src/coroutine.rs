@@ -54,7 +54,8 @@ impl<T> Coroutine<T> {
         F: FnOnce(Co) -> Fut + Send + 'static,
         Fut: Future<Output: BodyOutput<Value = T>> + Send + 'static,
     {
-        let (body, kind) = (SyncCell::new(Body::root(body)), BodyKind::of::<Fut>());
+        let body = SyncCell::new(Body::root(body));
+        let kind = BodyKind::of::<Fut>();
         Self { body, kind, options: Options::default(), value: PhantomData }
     }
 

@@ -8,7 +8,7 @@ pub use guards::{Hold, StopOnDrop};
 
 use crate::{
     coroutine::CoroutineStatus,
-    task::{Pauses, Task},
+    task::{Pauses, Task, Why},
 };
 use core::{
     fmt,
@@ -62,7 +62,7 @@ impl<T> CoroutineHandle<T> {
     /// One that is executing runs on to its next suspension.
     pub fn stop(&self) {
         if let Some(task) = self.task() {
-            task.stop();
+            task.stop(Why::Handle);
         }
     }
 

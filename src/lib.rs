@@ -41,6 +41,7 @@
 //! [come from Unity](manual::unity), one on [saving](manual::saving), and the exact [rules](manual::rules).
 
 #![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod age;
 mod co;
@@ -68,10 +69,8 @@ mod trace;
 mod trim;
 mod wait;
 
-#[cfg(feature = "diagnostics")]
-pub use diagnostics::CoroutineDiagnosticsPlugin;
 #[cfg(feature = "animate")]
-pub use motion::{Animation, Linear, Offset, Playback, Playing};
+pub use motion::{Animatable, Animation, Linear, Offset, Playback, Playing, Precise, Stable};
 #[cfg(feature = "scene")]
 pub use owner::{start_coroutine, start_coroutine_with};
 #[cfg(feature = "save")]
@@ -106,9 +105,11 @@ pub use {
     runtime::{Until, Wait, WaitContext, Waiting},
     task::WaitWaker,
     testing::StepFrames,
-    trace::{BodyTrace, CoroutineTrace, CoroutineTraces, Remaining, WaitTrace, WorldTraces},
+    trace::{BodyTrace, CoroutineTrace, CoroutineTraces, HoldTrace, Remaining, WaitTrace, WorldTraces},
     wait::{Budget, Call, SignalSender, Sleep, Subscription, Ticker},
 };
+#[cfg(feature = "diagnostics")]
+pub use {diagnostics::CoroutineDiagnosticsPlugin, trace::EndingTrace};
 
 /// Everything that most games need. No name clashes with Bevy's prelude.
 pub mod prelude {

@@ -7,10 +7,11 @@ macro_rules! pages {
         #[doc = "[Recipes]: crate::manual::recipes"]
         #[doc = "[Rules]: crate::manual::rules"]
         #[doc = "[Saving]: crate::manual::saving"]
+        #[doc = "[Upgrading]: crate::manual::upgrading"]
         #[doc = ""]
         #[doc = include_str!(concat!("../docs/", stringify!($name), ".md"))]
         pub mod $name {}
     )*};
 }
 
-pages!(guide, recipes, rules, saving, unity);
+pages!(guide, recipes, rules, saving, unity, upgrading);

@@ -8,7 +8,7 @@ mod stepping;
 mod steps;
 
 #[cfg(feature = "animate")]
-pub use animation::{Animation, Linear, Offset, Playback, Playing};
+pub use animation::{Animatable, Animation, Linear, Offset, Playback, Playing, Precise, Stable};
 pub(crate) use {
     kinds::{EachFrame, EachFrameFor, Step, Test, Tween},
     stepping::run_step,

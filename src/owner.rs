@@ -1,6 +1,7 @@
 //! Who owns a coroutine: the [`Coroutines`] component, and the commands that reach it.
 
 mod behaviour;
+mod by_scene;
 mod commands;
 mod disabling;
 mod group;
@@ -13,8 +14,6 @@ mod scene;
 #[cfg(feature = "state")]
 mod states;
 
-#[cfg(feature = "save")]
-pub(crate) use lifecycle::begin_on;
 #[cfg(feature = "scene")]
 pub(crate) use scene::{WasReady, follow_scenes};
 #[cfg(feature = "scene")]
@@ -30,22 +29,24 @@ pub(crate) use {
     disabling::{BecameDisabled, follow_disabling, is_disabled},
     group::Crowd,
     guards::{is_within, turn_guards},
-    lifecycle::{Carrier, after_end, start_on},
+    lifecycle::{Carrier, after_end, begin_on, start_on},
     observer::keep_observer,
 };
 
 use crate::{
     coroutine::IntoCoroutine,
     handle::{CoroutineHandle, checked_speed},
-    task::{Dial, Hub, Mail, Task, TaskSet},
+    runtime::Begin,
+    task::{Dial, DialKind, Flags, Hub, Mail, Task, TaskSet, Why},
 };
 use bevy_ecs::{component::ComponentId, prelude::*};
-use core::fmt;
+use core::{fmt, mem};
 use namesakes::Namesakes;
 use std::sync::Arc;
 
 /// Owns an entity's coroutines. When it is removed or overwritten, or the entity is despawned, they
-/// stop and their clean-ups run.
+/// stop and their clean-ups run. Overwriting it keeps the bodies that belong to other components: those
+/// of [`add_coroutine`](AddCoroutine::add_coroutine), and saved ones.
 ///
 /// ```
 /// # use {bevy_ecs::prelude::*, bevy_yield::prelude::*};
@@ -90,6 +91,8 @@ struct Rare {
     dial: Option<Arc<Dial>>,
     /// Made when a name is first looked for.
     namesakes: Option<Namesakes>,
+    /// When its bodies begin, if the command of its insertion is on its way and something may come first.
+    inserted_to_begin: Option<Begin>,
 }
 
 impl Coroutines {
@@ -141,6 +144,22 @@ impl Coroutines {
         self.tasks.add(task);
     }
 
+    /// Takes in tasks that have started, ahead of its own.
+    fn take_over(&mut self, older: Vec<Arc<Task>>) {
+        let own = mem::take(&mut self.tasks);
+        for task in older.into_iter().filter(|task| !task.has_ended()) {
+            task.leave_entity_dial();
+            self.push(task);
+        }
+        for task in own.iter() {
+            self.tasks.add(task.clone());
+        }
+    }
+
+    fn inserted_to_begin(&self) -> Option<Begin> {
+        self.rare.as_ref()?.inserted_to_begin
+    }
+
     /// Lets go of a task that has ended and cleaned up.
     fn note_end(&mut self, task: &Task) {
         self.tasks.note_end();
@@ -156,14 +175,14 @@ impl Coroutines {
     /// Stops the coroutines with this name, be it explicit or the default one.
     pub fn stop_named(&mut self, name: impl AsRef<str>) {
         for task in self.namesakes().take_named(name.as_ref()) {
-            task.stop();
+            task.stop(Why::Name);
         }
     }
 
     /// Stops all of the entity's coroutines.
     pub fn stop_all(&mut self) {
         for task in self.tasks.iter() {
-            task.stop();
+            task.stop(Why::Entity);
         }
     }
 
@@ -196,7 +215,7 @@ impl Coroutines {
 
     fn dial(&mut self) -> &Dial {
         self.rare.get_or_insert_default().dial.get_or_insert_with(|| {
-            let dial = Dial::new("entity");
+            let dial = Dial::new(DialKind::Entity);
             for task in self.tasks.iter() {
                 task.follow(&dial);
             }
@@ -234,13 +253,21 @@ pub(crate) fn entities_with(world: &World, component: ComponentId) -> Vec<Entity
 /// Covers the ways to go that run no hook: never being inserted, and being assigned over.
 impl Drop for Coroutines {
     fn drop(&mut self) {
-        if !self.tasks.is_empty() {
-            self.stop_all();
+        let mut kept = Vec::new();
+        for task in self.tasks.iter() {
+            match self.link.is_some() && is_kept_on_insert(task) {
+                true => kept.push(task.clone()),
+                false => task.stop(Why::ComponentWent),
+            }
         }
         if let Some((hub, entity)) = self.link.take() {
-            hub.post(Mail::Job(Box::new(move |world| lifecycle::attach_later(world, entity))));
+            hub.post(Mail::Job(Box::new(move |world| lifecycle::after_assignment(world, entity, kept))));
         }
     }
+}
+
+fn is_kept_on_insert(task: &Task) -> bool {
+    task.with(|state| state.flags.contains(Flags::KEPT_ON_INSERT))
 }
 
 impl fmt::Debug for Coroutines {

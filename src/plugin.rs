@@ -230,8 +230,21 @@ fn stop_on_exit(world: &mut World, mut exits: Local<MessageCursor<AppExit>>) {
 /// An app that only updates on input would otherwise leave a timer waiting until the mouse moves.
 #[cfg(feature = "redraw")]
 fn keep_frames_coming(world: &mut World) {
-    use {crate::trace::WorldTraces, bevy_window::RequestRedraw};
-    if world.contains_resource::<Messages<RequestRedraw>>() && world.next_coroutine_due().is_some() {
-        world.write_message(RequestRedraw);
+    use {
+        crate::trace::WorldTraces,
+        bevy_ecs::message::{MessageRegistry, ShouldUpdateMessages},
+        bevy_window::RequestRedraw,
+    };
+    // Bevy only drops old messages after a fixed step, and winit takes any that is left for a new request.
+    let registry = world.get_resource::<MessageRegistry>();
+    let are_old_ones_kept =
+        registry.is_some_and(|registry| registry.should_update == ShouldUpdateMessages::Waiting);
+    let is_needed = world.next_coroutine_due().is_some();
+    let Some(mut requests) = world.get_resource_mut::<Messages<RequestRedraw>>() else { return };
+    if are_old_ones_kept {
+        requests.update();
+    }
+    if is_needed {
+        requests.write(RequestRedraw);
     }
 }

@@ -23,12 +23,15 @@
 //! | `QUEUED` | A ticket for its wakes is out | The runtime | Serving that |
 //! | `SKIPPING` | The runtime has seen that `Control::skip` is set | Reading its mail | Leaving the skip |
 //! | `NO_DRIFT`, `STOP_ON_DISABLE` | It was given that option | Before its start | Nothing |
+//! | `KEPT_ON_INSERT` | The library started it for another component, or it is a branch of such a one | Before its start | Nothing |
 //! | `UNOWNED` | Its entity exists only to hold coroutines with no owner | Its start | Nothing |
 
+mod circle;
 mod cleanup;
 mod control;
 mod dial;
 mod group;
+mod guards;
 mod hub;
 mod prefetch;
 mod rate;
@@ -39,13 +42,15 @@ mod stack;
 mod value;
 mod waits;
 mod waker;
+mod why;
 
 pub use waker::WaitWaker;
 pub(crate) use {
     cleanup::Cleanup,
     control::{Control, Failure, Waiters},
-    dial::{Dial, Effect},
+    dial::{Dial, DialKind},
     group::Group,
+    guards::{Effect, Guard},
     hub::{Hub, Mail},
     rate::Pauses,
     set::TaskSet,
@@ -53,6 +58,7 @@ pub(crate) use {
     stack::{BodyId, CallKey, Extra, Plan, ROOT, Runnable, YieldStack},
     waits::{ClockChange, Ends, Note, Progress, Timing, WaitId, WaitKey, WaitRecord, Waits},
     waker::{CallWaker, Wakers},
+    why::Why,
 };
 
 use crate::{
@@ -136,6 +142,7 @@ bitflags::bitflags! {
         const STOP_ON_DISABLE = 1 << 9;
         const UNOWNED = 1 << 10;
         const HAS_NOTES = 1 << 11;
+        const KEPT_ON_INSERT = 1 << 12;
     }
 }
 
@@ -246,10 +253,5 @@ impl State {
             Some(group) => group.name.clone(),
             None => self.control.as_ref()?.options.group.clone(),
         }
-    }
-
-    /// The entity within which coroutines replace and follow each other. Those with no owner share one.
-    pub fn scope(&self) -> Entity {
-        if self.flags.contains(Flags::UNOWNED) { Entity::PLACEHOLDER } else { self.entity }
     }
 }

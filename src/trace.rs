@@ -79,6 +79,8 @@ pub struct CoroutineTrace {
     pub name: String,
     /// Its owner. A placeholder for a component that is not inserted yet.
     pub entity: Entity,
+    /// Its owner's `Name`. [`Coroutines::traces`] has no world to read that from.
+    pub entity_name: Option<String>,
     /// Where it is in its life.
     pub status: CoroutineStatus,
     /// Its group, if it has one.
@@ -88,11 +90,48 @@ pub struct CoroutineTrace {
     /// What keeps it paused: `handle`, `hold`, `queue`, `entity`, `guard`, `state`, `group`, `gameplay`
     /// or `Disabled`. A branch also has those of its parent.
     pub paused_by: Vec<String>,
+    /// The holds behind `hold` and `guard`, oldest first.
+    pub held_by: Vec<HoldTrace>,
     /// Whether it awaits a coroutine that, directly or through others, awaits it.
     pub in_cycle: bool,
     /// Its yield stack, bottom first. Where the stack branches, each body is followed by those it
     /// has called.
     pub stack: Vec<BodyTrace>,
+}
+
+/// A guard that keeps a coroutine paused.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[non_exhaustive]
+pub struct HoldTrace {
+    /// The name of the coroutine that made it. `None` for a handle's hold that was made elsewhere.
+    pub keeper: Option<String>,
+    /// That coroutine's entity.
+    pub entity: Option<Entity>,
+    /// That entity's `Name`.
+    pub entity_name: Option<String>,
+    /// The file, line and column at which it was made.
+    pub location: String,
+}
+
+/// How a coroutine ended. From [`WorldTraces::coroutine_endings`].
+#[cfg(feature = "diagnostics")]
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[non_exhaustive]
+pub struct EndingTrace {
+    /// Its explicit or default name.
+    pub name: String,
+    /// Its owner.
+    pub entity: Entity,
+    /// Its owner's `Name`, unless the entity had gone by then.
+    pub entity_name: Option<String>,
+    /// `Finished`, `Stopped` or `Failed`.
+    pub status: CoroutineStatus,
+    /// What stopped it, or its error. The wording may change.
+    pub reason: String,
+    /// The frame in which it ended. `Startup` is frame 0.
+    pub frame: u64,
 }
 
 /// One body on a yield stack.
@@ -121,6 +160,9 @@ pub struct WaitTrace {
     pub location: Option<String>,
     /// What is left of it, if it has a deadline.
     pub remaining: Option<Remaining>,
+    /// How long ago it began, to the millisecond, on the clock that its coroutine follows. Its coroutine's
+    /// own pauses and speeds do not count. It is printed from two seconds on.
+    pub lasted: Option<Duration>,
 }
 
 /// What is left of a wait, on its coroutine's clock.
@@ -139,10 +181,24 @@ pub trait WorldTraces: sealed::Sealed {
     /// What every coroutine in the world is doing and waiting for.
     fn coroutine_traces(&self) -> CoroutineTraces;
 
+    /// The last 64 coroutines that have ended, oldest first, and why each did. A coroutine that is gone
+    /// has no trace.
+    ///
+    /// ```
+    /// # use bevy_yield::prelude::*;
+    /// let mut runner = CoroutineRunner::new();
+    /// runner.start(Coroutine::new(|co: Co| co.seconds(9.0)).name("song"));
+    /// runner.start(Coroutine::new(|co: Co| co.seconds(9.0)).name("song").replace());
+    /// assert_eq!(runner.world().coroutine_endings()[0].reason, "a namesake replaced it");
+    /// ```
+    #[cfg(feature = "diagnostics")]
+    fn coroutine_endings(&self) -> Vec<EndingTrace>;
+
     /// The real time until a coroutine next needs a frame, for an app that only updates on input.
     ///
     /// It is zero if one waits for frames or background work, runs a step or has been woken. It is
     /// `None` if all are paused, or wait for things that have no deadline, such as messages and signals.
+    /// For game time it is at most the `max_delta` of `Time<Virtual>`, since Bevy counts no more of a frame.
     fn next_coroutine_due(&self) -> Option<Duration>;
 }
 
@@ -155,7 +211,21 @@ impl WorldTraces for World {
             .into_iter()
             .filter(|task| !task.is_over())
             .map(|task| (task.entity(), task));
-        gather::traces(started.chain(gather::unstarted(self, &runtime)).collect())
+        gather::traces(started.chain(gather::unstarted(self, &runtime)).collect(), Some(self))
+    }
+
+    #[cfg(feature = "diagnostics")]
+    fn coroutine_endings(&self) -> Vec<EndingTrace> {
+        let endings = Runtime::of(self).map(|runtime| runtime.endings()).unwrap_or_default();
+        let traces = endings.into_iter().map(|ending| EndingTrace {
+            name: ending.name.into_owned(),
+            entity: ending.entity,
+            entity_name: ending.entity_name.map(|name| name.to_string()),
+            status: ending.status,
+            reason: ending.reason.into_owned(),
+            frame: ending.frame,
+        });
+        traces.collect()
     }
 
     fn next_coroutine_due(&self) -> Option<Duration> {
@@ -172,7 +242,7 @@ impl Coroutines {
     /// What each coroutine is doing and waiting for.
     pub fn traces(&self) -> CoroutineTraces {
         let entity = self.entity().unwrap_or(Entity::PLACEHOLDER);
-        gather::traces(self.alive().map(|task| (entity, task.clone())).collect())
+        gather::traces(self.alive().map(|task| (entity, task.clone())).collect(), None)
     }
 }
 

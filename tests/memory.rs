@@ -296,3 +296,41 @@ fn dropping_the_world_frees_its_coroutines() {
         (0..1_000).for_each(|_| _ = game.start(|co: Co| co.seconds(3600.0)));
     });
 }
+
+#[test]
+fn a_stopped_wave_of_listeners_gives_its_memory_back() {
+    let mut game = game();
+    let listen = async |co: Co| _ = race((co.message::<Note>(), co.event::<Ping>())).await;
+    game.start(listen);
+    let kept = measure(|| {
+        for _ in 0..20_000 {
+            game.spawn(Value(0.0)).start_coroutine(Coroutine::new(listen).group("wave"));
+        }
+        game.coroutine_group("wave").stop();
+        game.step(600);
+    });
+    let entities = measure(|| {
+        let mut world = World::new();
+        for _ in 0..20_000 {
+            world.spawn(Value(0.0)).insert(Coroutines::default());
+        }
+        core::mem::forget(world);
+    });
+    let left = kept.bytes_current - entities.bytes_current;
+    assert!(left < 200_000, "{left} bytes");
+}
+
+#[test]
+fn a_refused_start_that_was_skipped_is_freed() {
+    let mut game = game();
+    let door = game.spawn_empty().id();
+    let mut knock = || {
+        for _ in 0..500 {
+            let open = Coroutine::new(|co: Co| co.frames(9999)).unless_running();
+            game.commands().entity(door).start_coroutine(open).skip();
+            game.step(1);
+        }
+    };
+    knock();
+    assert!(measure(knock).bytes_current < 5_000);
+}

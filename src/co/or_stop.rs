@@ -1,4 +1,4 @@
-use crate::error::CoroutineError;
+use crate::{error::CoroutineError, runtime::take_misuse};
 use bevy_ecs::error::{BevyError, Result};
 
 /// Turns a failure that is normal in a game, such as a target that went, into a quiet stop.
@@ -19,12 +19,18 @@ use bevy_ecs::error::{BevyError, Result};
 /// ```
 pub trait OrStop<T> {
     /// Gives the value, or an error with which the coroutine ends as `Stopped`, with no report.
+    ///
+    /// It hides no misuse. If the coroutine has just been told of one, such as
+    /// [`WorldInUse`](CoroutineError::WorldInUse), this gives that error instead.
     fn or_stop(self) -> Result<T>;
 }
 
 impl<T> OrStop<T> for Option<T> {
     fn or_stop(self) -> Result<T> {
-        self.ok_or_else(|| BevyError::ignore(CoroutineError::StoppedItself))
+        self.ok_or_else(|| match take_misuse() {
+            Some(misuse) => misuse.into(),
+            None => BevyError::ignore(CoroutineError::StoppedItself),
+        })
     }
 }
 

@@ -1,10 +1,14 @@
-//! Putting a value back, also when several guards on it overlap.
+//! Putting a value back, also when several guards on it, or on parts of it, overlap.
+//!
+//! Each guard keeps what was there as it began. So a guard that goes before newer ones takes their work
+//! off for a moment, puts its own value back underneath, and puts their work on again.
 
 use super::{CleanupGuard, CoEntity};
 use crate::{age::Age, runtime::try_world, trim::Trim};
+use bevy_ecs::entity::EntityHashMap;
 use bevy_ecs::prelude::*;
-use bevy_platform::collections::HashMap;
-use core::any::TypeId;
+use bevy_platform::cell::SyncCell;
+use core::{any::TypeId, mem};
 use std::collections::BTreeMap;
 
 impl CoEntity {
@@ -31,51 +35,124 @@ impl CoEntity {
     /// ```
     #[track_caller]
     pub fn restore_on_drop<C: Component + Clone>(self) -> Result<CleanupGuard> {
-        restore_on_drop::<C, C>(self, 0, self.get()?, |mut entity, saved| _ = entity.insert(saved))
+        let kept = Kept::Whole(self.get::<C>()?);
+        let age = keep(self, kept)?;
+        Ok(self.co().on_drop(move |world| put_back_whole::<C>(world, self.id(), age)))
     }
 }
 
-/// An entity, a component of it, and a number that tells its fields apart.
-type Place = (Entity, TypeId, usize);
+/// Tells the fields of a component apart: by their type, and by where they are.
+pub(crate) type FieldId = (TypeId, usize);
 
-/// What each guard on a place is to put back, oldest first.
+enum Kept<C> {
+    Whole(C),
+    /// With what exchanges the field's value for the kept one.
+    #[cfg_attr(not(feature = "animate"), expect(dead_code, reason = "only animations restore a field"))]
+    Field(FieldId, SyncCell<Box<dyn FnMut(&mut C) + Send>>),
+}
+
+impl<C> Kept<C> {
+    fn exchange(&mut self, component: &mut C) {
+        match self {
+            Self::Whole(kept) => mem::swap(kept, component),
+            Self::Field(_, exchange) => exchange.get()(component),
+        }
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Whole(_), _) => true,
+            (Self::Field(own, _), Self::Field(other, _)) => own == other,
+            (Self::Field(..), Self::Whole(_)) => false,
+        }
+    }
+}
+
+/// What the guards on each entity's `C` have kept, oldest first.
 #[derive(Resource)]
-struct Saved<V: Send + Sync + 'static>(HashMap<Place, BTreeMap<Age, V>>);
+struct Restores<C: Component>(EntityHashMap<BTreeMap<Age, Kept<C>>>);
 
-#[track_caller]
-pub(crate) fn restore_on_drop<C: Component, V: Send + Sync + 'static>(
-    target: CoEntity,
-    field: usize,
-    value: V,
-    put_back: impl FnOnce(EntityWorldMut, V) + Send + 'static,
-) -> Result<CleanupGuard> {
-    let place = (target.id(), TypeId::of::<C>(), field);
+fn keep<C: Component>(target: CoEntity, kept: Kept<C>) -> Result<Age> {
     let age = Age::now();
     try_world(|world| {
-        let mut saved = world.get_resource_or_insert_with(|| Saved::<V>(HashMap::new()));
-        saved.0.entry(place).or_default().insert(age, value);
+        let mut restores = world.get_resource_or_insert_with(|| Restores::<C>(EntityHashMap::new()));
+        restores.0.entry(target.id()).or_default().insert(age, kept);
     })?;
-    Ok(target.co().on_drop(move |world| {
-        if let Some(value) = leave(world, place, age)
-            && let Ok(entity) = world.get_entity_mut(target.id())
-        {
-            put_back(entity, value);
-        }
-    }))
+    Ok(age)
 }
 
-/// Gives a guard's value, unless a newer guard is still there to put it back later.
-fn leave<V: Send + Sync + 'static>(world: &mut World, place: Place, age: Age) -> Option<V> {
-    let saved = &mut world.get_resource_mut::<Saved<V>>()?.into_inner().0;
-    let guards = saved.get_mut(&place)?;
-    let value = guards.remove(&age)?;
-    if let Some((_, newer)) = guards.range_mut(age..).next() {
-        *newer = value;
-        return None;
+/// Takes the guards on an entity's `C` out of the world while `f` runs, with one of them apart.
+fn with_guard_gone<C: Component>(
+    world: &mut World,
+    entity: Entity,
+    age: Age,
+    f: impl FnOnce(&mut World, Kept<C>, &mut [&mut Kept<C>]),
+) {
+    let Some(mut restores) = world.get_resource_mut::<Restores<C>>() else { return };
+    let Some(mut guards) = restores.0.remove(&entity) else { return };
+    if let Some(kept) = guards.remove(&age) {
+        // What comes after a guard that covers this one does not depend on it.
+        let mut newer = Vec::new();
+        for (_, other) in guards.range_mut(age..) {
+            let is_last = other.covers(&kept);
+            newer.push(other);
+            if is_last {
+                break;
+            }
+        }
+        f(world, kept, &mut newer);
     }
-    if guards.is_empty() {
-        saved.remove(&place);
+    let restores = &mut world.resource_mut::<Restores<C>>().into_inner().0;
+    if !guards.is_empty() {
+        restores.insert(entity, guards);
     }
-    saved.trim();
-    Some(value)
+    restores.trim();
+}
+
+fn put_underneath<C>(component: &mut C, mut kept: Kept<C>, newer: &mut [&mut Kept<C>]) {
+    for other in newer.iter_mut().rev() {
+        other.exchange(component);
+    }
+    kept.exchange(component);
+    for other in newer {
+        other.exchange(component);
+    }
+}
+
+fn put_back_whole<C: Component + Clone>(world: &mut World, entity: Entity, age: Age) {
+    let mut restored = None;
+    with_guard_gone(world, entity, age, |world, kept: Kept<C>, newer| {
+        let Kept::Whole(value) = kept else { return };
+        if newer.is_empty() {
+            restored = Some(value);
+            return;
+        }
+        let mut component = world.get::<C>(entity).unwrap_or(&value).clone();
+        put_underneath(&mut component, Kept::Whole(value), newer);
+        let is_covered = matches!(newer.last(), Some(Kept::Whole(_)));
+        restored = (!is_covered).then_some(component);
+    });
+    if let Some(component) = restored
+        && let Ok(mut entity) = world.get_entity_mut(entity)
+    {
+        entity.insert(component);
+    }
+}
+
+/// `exchange` swaps the field's value with the one that is to be put back.
+#[cfg(feature = "animate")]
+#[track_caller]
+pub(crate) fn restore_field_on_drop<C: Component<Mutability = bevy_ecs::component::Mutable>>(
+    target: CoEntity,
+    field: FieldId,
+    exchange: impl FnMut(&mut C) + Send + 'static,
+) -> Result<CleanupGuard> {
+    let age = keep(target, Kept::<C>::Field(field, SyncCell::new(Box::new(exchange))))?;
+    Ok(target.co().on_drop(move |world| {
+        with_guard_gone(world, target.id(), age, |world, kept: Kept<C>, newer| {
+            if let Some(mut component) = world.get_mut::<C>(target.id()) {
+                put_underneath(&mut *component, kept, newer);
+            }
+        });
+    }))
 }

@@ -39,7 +39,9 @@ impl BodyKind {
 /// The last named segment of a type's path: `game::flash<game::Red>::{{closure}}` is `flash`.
 pub(crate) fn last_segment(path: &str) -> &str {
     let mut name = path;
-    let (mut depth, mut start, mut previous) = (0_u32, 0, ' ');
+    let mut depth = 0_u32;
+    let mut start = 0;
+    let mut previous = ' ';
     for (at, character) in path.char_indices().chain([(path.len(), ':')]) {
         if !(character.is_alphanumeric() || character == '_') {
             if depth == 0 && start < at {

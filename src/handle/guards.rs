@@ -2,9 +2,9 @@ use super::CoroutineHandle;
 use crate::{
     age::Age,
     runtime::{run_guard_cleanup, try_current},
-    task::{Cleanup, Task},
+    task::{Cleanup, Dial, Effect, Guard, Task},
 };
-use core::{fmt, ops::Deref};
+use core::{fmt, ops::Deref, panic::Location};
 use std::sync::Arc;
 
 impl<T> CoroutineHandle<T> {
@@ -28,11 +28,20 @@ impl<T> CoroutineHandle<T> {
     }
 
     /// Pauses the coroutine while the guard lives. Holds are counted, so two stuns can overlap.
+    ///
+    /// That is this one coroutine, from anywhere. The [`TimeGuard`](crate::TimeGuard) that
+    /// [`CoEntity::hold`](crate::CoEntity::hold) gives covers all of an entity's, and only a body can make it.
+    #[track_caller]
     pub fn hold(&self) -> Hold {
-        if let Some(task) = self.task() {
-            task.change_rate(|control| control.holds += 1);
-        }
-        Hold(self.task.clone())
+        let Some(task) = self.task() else { return Hold { task: None, held: None } };
+        // A hold on the running coroutine, or on its branch, is meant to pause that.
+        let maker = try_current(|current| current.task().clone()).filter(|maker| !task.descends_from(maker));
+        let guard = Guard::new(Effect::Hold, Location::caller(), maker.as_ref());
+        let held = task.dial_of_holds().map(|dial| {
+            dial.add_guard(&guard);
+            (dial, guard)
+        });
+        Hold { task: Some(task.clone()), held }
     }
 }
 
@@ -64,19 +73,22 @@ impl<T> Drop for StopOnDrop<T> {
 
 /// Keeps a coroutine paused until it is dropped. From [`CoroutineHandle::hold`].
 #[must_use = "the pause lifts as soon as this guard is dropped"]
-pub struct Hold(Option<Arc<Task>>);
+pub struct Hold {
+    task: Option<Arc<Task>>,
+    held: Option<(Arc<Dial>, Guard)>,
+}
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        if let Some(task) = &self.0 {
-            task.change_rate(|control| control.holds -= 1);
+        if let Some((dial, guard)) = &self.held {
+            dial.remove_guard(guard);
         }
     }
 }
 
 impl fmt::Debug for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.0.as_ref().map(|task| task.name());
+        let name = self.task.as_ref().map(|task| task.name());
         f.debug_tuple("Hold").field(&name).finish()
     }
 }

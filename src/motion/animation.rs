@@ -1,22 +1,31 @@
 //! Moving one field of a component from one value to another.
 
+mod animatable;
+mod legs;
 mod offset;
+mod path;
 mod playback;
 mod playing;
 
-pub use {offset::Offset, playback::Playback, playing::Playing};
+pub use {
+    animatable::{Animatable, Precise, Stable},
+    offset::Offset,
+    playback::Playback,
+    playing::Playing,
+};
 
 use crate::{co::CoEntity, coroutine::Co, error::Site};
 use bevy_curve::{Curve, Interval};
 use bevy_ecs::{component::Mutable, prelude::*};
-use bevy_math::TryStableInterpolate;
+use bevy_math::{Quat, Rot2, Vec3};
 use core::{fmt, marker::PhantomData, panic::Location};
+use path::Turn;
 use std::sync::OnceLock;
 
 impl CoEntity {
     /// Describes a motion of one field of a component, to be awaited. It writes no other field.
     ///
-    /// It runs as a step, as [`tween`](Self::tween) does, for any value that Bevy can interpolate:
+    /// It runs as a step, as [`tween`](Self::tween) does, for any [`Animatable`] value:
     /// numbers, vectors, rotations, colours and `Val`s. One of no length lands at once, and NaN fails
     /// the coroutine. It gives `Err` if the entity or the component goes.
     ///
@@ -39,7 +48,7 @@ impl CoEntity {
     pub fn animate<C, V, F>(self, seconds: impl Into<f64>, field: F) -> Animation<C, V, F>
     where
         C: Component<Mutability = Mutable>,
-        V: TryStableInterpolate + Send + Sync + 'static,
+        V: Clone + Send + Sync + 'static,
         F: Fn(&mut C) -> &mut V + Clone + Send + 'static,
     {
         let plan = Plan {
@@ -48,6 +57,7 @@ impl CoEntity {
             seconds: seconds.into(),
             delay: 0.0,
             legs: 1.0,
+            repeat_delay: 0.0,
             yoyo: false,
             restores: false,
             from: None,
@@ -64,7 +74,7 @@ impl Co {
     pub fn animate<C, V, F>(self, seconds: impl Into<f64>, field: F) -> Animation<C, V, F>
     where
         C: Component<Mutability = Mutable>,
-        V: TryStableInterpolate + Send + Sync + 'static,
+        V: Clone + Send + Sync + 'static,
         F: Fn(&mut C) -> &mut V + Clone + Send + 'static,
     {
         self.me().animate(seconds, field)
@@ -73,11 +83,11 @@ impl Co {
 
 /// A motion of one field, which begins when it is awaited. From [`Co::animate`].
 #[must_use = "an animation does nothing unless it is awaited"]
-pub struct Animation<C, V, F, E = Linear> {
+pub struct Animation<C, V, F, E = Linear, How = Stable> {
     plan: Plan<V>,
     field: F,
     ease: E,
-    component: PhantomData<fn() -> C>,
+    component: PhantomData<fn() -> (C, How)>,
 }
 
 struct Plan<V> {
@@ -86,6 +96,7 @@ struct Plan<V> {
     seconds: f64,
     delay: f64,
     legs: f64,
+    repeat_delay: f64,
     yoyo: bool,
     restores: bool,
     from: Option<V>,
@@ -98,34 +109,46 @@ enum Destination<V> {
     Present,
     To(V),
     By(V, fn(&V, &V) -> V),
+    Turn(Turn<V>),
 }
 
-impl<C, V, F, E> Animation<C, V, F, E> {
-    /// Sets the value that it ends on, exactly. With neither this nor [`by`](Self::by), it ends on the
-    /// value that the field had before.
-    pub fn to(mut self, value: V) -> Self {
-        self.plan.to = Destination::To(value);
-        self
+impl<C, V, F, E, How> Animation<C, V, F, E, How> {
+    fn interpolated<Like>(self) -> Animation<C, V, F, E, Like> {
+        Animation { plan: self.plan, field: self.field, ease: self.ease, component: PhantomData }
     }
 
-    /// Has it end this far from its start.
-    pub fn by(mut self, offset: V) -> Self
+    /// Sets the value that it ends on, exactly. With neither this nor [`by`](Self::by), it ends on the
+    /// value that the field had before.
+    pub fn to<Like>(mut self, value: V) -> Animation<C, V, F, E, Like>
     where
-        V: Offset,
+        V: Animatable<Like>,
+    {
+        self.plan.to = Destination::To(value);
+        self.interpolated()
+    }
+
+    /// Has it end this far from its start. A `Quat` turns the way that it was made to, up to just short of
+    /// a full turn. For more, use [`turn`](Self::turn).
+    pub fn by<Like>(mut self, offset: V) -> Animation<C, V, F, E, Like>
+    where
+        V: Offset + Animatable<Like>,
     {
         self.plan.to = Destination::By(offset, V::offset);
-        self
+        self.interpolated()
     }
 
     /// Sets the value that it starts from, which is written at once, before any delay. Without this it
     /// starts from the field's value when the motion begins.
-    pub fn from(mut self, value: V) -> Self {
+    pub fn from<Like>(mut self, value: V) -> Animation<C, V, F, E, Like>
+    where
+        V: Animatable<Like>,
+    {
         self.plan.from = Some(value);
-        self
+        self.interpolated()
     }
 
     /// Sets the curve that gives how far it has come, such as an `EaseFunction`. It may overshoot.
-    pub fn ease<Ease: Curve<f32>>(self, ease: Ease) -> Animation<C, V, F, Ease> {
+    pub fn ease<Ease: Curve<f32>>(self, ease: Ease) -> Animation<C, V, F, Ease, How> {
         Animation { plan: self.plan, field: self.field, ease, component: PhantomData }
     }
 
@@ -144,6 +167,13 @@ impl<C, V, F, E> Animation<C, V, F, E> {
     /// Repeats until the wait is dropped. With no length, that fails the coroutine.
     pub fn forever(mut self) -> Self {
         self.plan.legs = f64::INFINITY;
+        self
+    }
+
+    /// Rests this long between one leg and the next, on the value that the leg ended on. There is no
+    /// rest after the last. A negative delay is none.
+    pub fn repeat_delay(mut self, seconds: impl Into<f64>) -> Self {
+        self.plan.repeat_delay = seconds.into();
         self
     }
 
@@ -166,7 +196,38 @@ impl<C, V, F, E> Animation<C, V, F, E> {
     }
 }
 
-impl<C, V, F, E> fmt::Debug for Animation<C, V, F, E> {
+impl<C, F, E, How> Animation<C, Quat, F, E, How> {
+    /// Has it turn about an axis of its parent's space, by any angle in radians: backwards, or many times
+    /// round. An axis of no length or an angle that is not finite gives `Err`.
+    ///
+    /// ```
+    /// # use {bevy_ecs::prelude::*, bevy_math::prelude::*, bevy_yield::prelude::*, core::{f32::consts::TAU, time::Duration}};
+    /// #[derive(Component)]
+    /// struct Wheel(Quat);
+    ///
+    /// async fn spin(co: Co) -> Result {
+    ///     co.animate(1.0, |wheel: &mut Wheel| &mut wheel.0).turn(Vec3::Z, 2.0 * TAU).await
+    /// }
+    /// # let mut runner = CoroutineRunner::new();
+    /// # let wheel = runner.world_mut().spawn((Wheel(Quat::IDENTITY), Coroutines::new(spin))).id();
+    /// # runner.tick(Duration::from_millis(125));
+    /// # assert!((runner.world().get::<Wheel>(wheel).unwrap().0 * Vec3::X).abs_diff_eq(Vec3::Y, 1e-5));
+    /// ```
+    pub fn turn(mut self, axis: impl Into<Vec3>, angle: f32) -> Self {
+        self.plan.to = Destination::Turn(Turn::about(axis.into(), angle));
+        self
+    }
+}
+
+impl<C, F, E, How> Animation<C, Rot2, F, E, How> {
+    /// Has it turn anticlockwise by any angle in radians. A `Rot2` itself holds no more than half a turn.
+    pub fn turn(mut self, angle: f32) -> Self {
+        self.plan.to = Destination::Turn(Turn::flat(angle));
+        self
+    }
+}
+
+impl<C, V, F, E, How> fmt::Debug for Animation<C, V, F, E, How> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Animation").field("seconds", &self.plan.seconds).finish_non_exhaustive()
     }

@@ -1,11 +1,11 @@
 //! Coroutines that come and go with a component.
 
-use super::{Carrier, entities_with, keep_observer, start_on};
+use super::{Carrier, begin_on, by_scene, entities_with, keep_observer};
 use crate::{
     coroutine::{Coroutine, IntoCoroutine},
-    runtime::enter,
+    runtime::{Begin, enter},
     sync::Lock,
-    task::Task,
+    task::{Flags, Task, Why},
     trim::Trim,
 };
 use bevy_app::App;
@@ -34,6 +34,9 @@ use std::sync::Arc;
 pub trait AddCoroutine: sealed::Sealed {
     /// Starts a body on each entity that gains a `C`, however it does, and stops it when `C` goes.
     /// Entities that have one already start at once. A component may have any number of bodies.
+    ///
+    /// On an entity that a scene is writing, the body begins in the next pass, when all of the scene is
+    /// there. Without feature `reflect`, `save` or `scene`, that needs this call to come before any `C` is spawned.
     #[track_caller]
     fn add_coroutine<C: Component>(
         &mut self,
@@ -84,6 +87,7 @@ fn follow<C: Component>(world: &mut World, make: MakeTask) {
     if !world.contains_resource::<Behaviours<C>>() {
         let running = Lock::default();
         world.insert_resource(Behaviours::<C> { bodies: Vec::new(), running, component: PhantomData });
+        by_scene::watch::<C>(world);
         keep_observer(world, || Observer::new(on_add::<C>));
         keep_observer(world, || Observer::new(on_remove::<C>));
     }
@@ -101,14 +105,16 @@ fn on_add<C: Component>(add: On<Add<C>>, mut commands: Commands) {
 
 /// Each body may remove the component, so each start looks afresh.
 fn start_missing<C: Component>(world: &mut World, entity: Entity) {
+    let begin = if by_scene::has_just_inserted::<C>(world, entity) { Begin::NextPass } else { Begin::Now };
     while world.get::<C>(entity).is_some()
         && let Some(behaviours) = world.get_resource::<Behaviours<C>>()
         && let Some(make) =
             behaviours.bodies.get(behaviours.running.with(|all| all.get(&entity).map_or(0, Vec::len)))
     {
         let task = make();
+        task.with(|state| state.flags.insert(Flags::KEPT_ON_INSERT));
         behaviours.running.with(|all| all.entry(entity).or_default().push(task.clone()));
-        start_on(world, entity, Carrier(task));
+        begin_on(world, entity, Carrier(task), begin);
     }
 }
 
@@ -117,11 +123,14 @@ fn on_remove<C: Component>(remove: On<Remove<C>>, behaviours: Res<Behaviours<C>>
         all.trim();
         all.remove(&remove.entity)
     });
-    let Some(tasks) = tasks else { return };
+    let entity = remove.entity;
     commands.queue(move |world: &mut World| {
+        by_scene::forget::<C>(world, entity);
+        let Some(tasks) = tasks else { return };
+        let why = if world.get_entity(entity).is_ok() { Why::ComponentWent } else { Why::Despawned };
         _ = enter(world, |runtime, world| {
             for task in &tasks {
-                task.stop();
+                task.stop(why);
             }
             runtime.settle(world);
         });

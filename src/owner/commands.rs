@@ -5,7 +5,12 @@ use super::{
     group::Through,
     lifecycle::{start_on, start_unowned},
 };
-use crate::{coroutine::IntoCoroutine, handle::CoroutineHandle, runtime::enter, task::Task};
+use crate::{
+    coroutine::IntoCoroutine,
+    handle::CoroutineHandle,
+    runtime::enter,
+    task::{Task, Why},
+};
 use bevy_ecs::prelude::*;
 use std::{borrow::Cow, sync::Arc};
 
@@ -157,7 +162,7 @@ fn tasks_of(world: &World, entity: Entity) -> Vec<Arc<Task>> {
 
 fn stop(world: &mut World, tasks: &[Arc<Task>]) {
     for task in tasks {
-        task.stop();
+        task.stop(Why::Entity);
     }
     _ = enter(world, |runtime, world| {
         for task in tasks {

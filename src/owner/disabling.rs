@@ -2,9 +2,8 @@
 
 use super::{Coroutines, entities_with, keep_observer};
 use crate::{
-    age::Age,
     runtime::enter,
-    task::{Flags, Pauses},
+    task::{Flags, Pauses, Why},
 };
 use bevy_ecs::{
     component::ComponentId, entity_disabling::DefaultQueryFilters, prelude::*, world::DeferredWorld,
@@ -51,18 +50,22 @@ fn queue_update(world: &mut DeferredWorld, entity: Entity) {
 fn update(world: &mut World, entity: Entity) {
     let Ok(owner) = world.get_entity(entity) else { return };
     let is_disabled = is_disabled(world, owner);
-    let mut scope = entity;
     // Those of a component that came in the same bundle have yet to start, and will do so paused.
     let component = owner.get::<Coroutines>().filter(|component| component.entity().is_some());
-    for task in component.into_iter().flat_map(|component| component.tasks.iter()) {
-        let (flags, has_started) = task.with(|state| (state.flags, state.group.is_some()));
-        if is_disabled && flags.contains(Flags::STOP_ON_DISABLE) {
-            task.stop();
+    let tasks = component.map(|component| component.tasks.to_list()).unwrap_or_default();
+    for task in &tasks {
+        if is_disabled && task.with(|state| state.flags.contains(Flags::STOP_ON_DISABLE)) {
+            task.stop(Why::Disabled);
         }
         // Also one that is stopped: it may be executing, and the branches that it goes on to start must not run.
         task.set_pause(Pauses::DISABLED, is_disabled);
-        scope = if has_started { task.with(|state| state.scope()) } else { scope };
     }
     // A pooled entity must not meet the clean-ups of its last life in its next.
-    _ = enter(world, |runtime, world| runtime.end_stopped_in(world, scope, Age::upcoming()));
+    _ = enter(world, |runtime, world| {
+        runtime.settle(world);
+        // This may be inside a clean-up, where that ends none.
+        for task in tasks.iter().filter(|task| task.with(|state| state.flags.contains(Flags::DOOMED))) {
+            runtime.end_now(world, task);
+        }
+    });
 }

@@ -3,7 +3,7 @@
 use crate::{
     handle::checked_speed,
     runtime::{enter, report},
-    task::{Dial, Hub, Task},
+    task::{Dial, Hub, Task, Why},
 };
 use bevy_ecs::prelude::*;
 use core::fmt;
@@ -70,7 +70,7 @@ impl CoroutineGroup<'_> {
 
     /// Stops the coroutines that are in the group now.
     pub fn stop(&mut self) {
-        self.command(Dial::stop_followers);
+        self.command(|dial| dial.stop_followers(Why::Group));
     }
 
     fn command(&mut self, command: impl FnOnce(&Dial) + Send + 'static) {

@@ -2,7 +2,10 @@
 //! cover coroutines and children that come later.
 
 use super::{Coroutines, keep_observer};
-use crate::{task::Dial, trim::Trim};
+use crate::{
+    task::{Dial, DialKind},
+    trim::Trim,
+};
 use bevy_ecs::{entity::EntityHashMap, prelude::*, world::DeferredWorld};
 use core::iter::successors;
 use smallvec::SmallVec;
@@ -52,7 +55,7 @@ fn guard_dial(world: &mut World, entity: Entity, is_deep: bool) -> Arc<Dial> {
     if let Some(dial) = dials.get(&entity) {
         return dial.clone();
     }
-    let dial = Dial::for_guards_on(entity);
+    let dial = Dial::new(DialKind::Guards);
     dials.insert(entity, dial.clone());
     if is_deep && !core::mem::replace(&mut guards.follows_parents, true) {
         keep_observer(world, || {

@@ -1,12 +1,15 @@
 //! Keeping the component and the runtime in step as entities and coroutines come and go.
 
-use super::{Coroutines, guards, is_disabled, namesakes::Namesakes};
+use super::{
+    Coroutines, by_scene::is_by_scene, guards, is_disabled, is_kept_on_insert, namesakes::Namesakes,
+};
 use crate::{
+    age::Age,
     coroutine::{Coroutine, Overlap},
     error::CoroutineError,
     handle::CoroutineHandle,
     runtime::{Begin, Runtime, enter, report},
-    task::{Flags, Pauses, Phase, Task, TaskSet},
+    task::{Flags, Pauses, Phase, Task, TaskSet, Why},
 };
 use bevy_ecs::{lifecycle::HookContext, prelude::*, world::DeferredWorld};
 use core::mem;
@@ -37,9 +40,16 @@ impl Drop for Carrier {
     }
 }
 
-pub(super) fn on_insert(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
-    if world.get::<Coroutines>(entity).is_some_and(|component| component.entity() == Some(entity)) {
+pub(super) fn on_insert(mut world: DeferredWorld, context: HookContext) {
+    let entity = context.entity;
+    let begin = if is_by_scene(&context) { Begin::NextPass } else { Begin::Now };
+    let has_mail = Runtime::has_mail(&world);
+    let Some(mut component) = world.get_mut::<Coroutines>(entity) else { return };
+    if component.entity() == Some(entity) {
         return;
+    }
+    if has_mail || begin != Begin::Now {
+        component.bypass_change_detection().rare.get_or_insert_default().inserted_to_begin = Some(begin);
     }
     world.commands().queue(move |world: &mut World| {
         if let Err(error) = enter(world, |runtime, world| attach(runtime, world, entity, Begin::Now)) {
@@ -60,11 +70,19 @@ pub(super) fn on_discard(mut world: DeferredWorld, HookContext { entity, .. }: H
     // If this never runs, dropping the component stops them.
     world.commands().queue(move |world: &mut World| {
         _ = enter(world, |runtime, world| {
+            let why = if world.get_entity(entity).is_ok() { Why::ComponentWent } else { Why::Despawned };
+            let mut successor = world.get_mut::<Coroutines>(entity);
+            let mut kept = Vec::new();
             for task in mem::take(&mut gone.tasks).iter() {
+                if successor.is_some() && is_kept_on_insert(task) {
+                    kept.push(task.clone());
                 // Unlike a stop, this lets one that is executing finish with a value.
-                if !runtime.doom(task) {
-                    task.stop();
+                } else if !runtime.doom(task, why) {
+                    task.stop(why);
                 }
+            }
+            if let Some(successor) = &mut successor {
+                successor.bypass_change_detection().take_over(kept);
             }
             runtime.settle(world);
         });
@@ -79,8 +97,18 @@ fn refuse(world: &World, tasks: &[Arc<Task>], why: CoroutineError) {
 }
 
 /// For a component that was assigned to, which runs no hooks.
-pub(super) fn attach_later(world: &mut World, entity: Entity) {
-    if let Ok(runtime) = Runtime::of(world) {
+pub(super) fn after_assignment(world: &mut World, entity: Entity, kept: Vec<Arc<Task>>) {
+    let Some(mut component) = world.get_mut::<Coroutines>(entity) else {
+        for task in kept {
+            task.stop(Why::ComponentWent);
+        }
+        return;
+    };
+    component.bypass_change_detection().take_over(kept);
+    // Another may have been inserted since, whose bodies begin with its own command.
+    if component.inserted_to_begin().is_none()
+        && let Ok(runtime) = Runtime::of(world)
+    {
         attach(&runtime, world, entity, Begin::NextPass);
     }
 }
@@ -96,8 +124,11 @@ fn attach(runtime: &Runtime, world: &mut World, entity: Entity, begin: Begin) {
         None => {}
     }
     component.link = Some((runtime.hub().clone(), entity));
+    let begin = component.inserted_to_begin().unwrap_or(begin);
     for task in component.tasks.to_list() {
-        start(runtime, world, &task, entity, begin);
+        if task.order() == Age::NONE {
+            start(runtime, world, &task, entity, begin);
+        }
     }
 }
 

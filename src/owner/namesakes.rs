@@ -2,7 +2,7 @@
 
 use crate::{
     coroutine::{Identity, Overlap},
-    task::{Pauses, Task, TaskSet},
+    task::{Pauses, Task, TaskSet, Why},
     trim::Trim,
 };
 use bevy_platform::collections::HashMap;
@@ -78,7 +78,7 @@ impl Namesakes {
         while let Some(run) =
             runs.pop_oldest_if(|run| is_earlier(run) && (overlap == Overlap::Replace || run.is_over()))
         {
-            run.stop();
+            run.stop(Why::Replaced);
         }
         let has_earlier = runs.iter().next().is_some_and(is_earlier);
         if has_earlier && overlap == Overlap::Queue {

@@ -3,7 +3,7 @@
 use crate::{
     coroutine::{Coroutine, StartHook},
     runtime::enter,
-    task::{Dial, Task},
+    task::{Dial, DialKind, Task, Why},
 };
 use bevy_ecs::{message::MessageCursor, prelude::*};
 use bevy_state::state::{State, StateTransition, StateTransitionEvent, StateTransitionSystems, States};
@@ -75,7 +75,7 @@ fn hook<S: States>(state: S, choose: fn(&Dials) -> &Arc<Dial>) -> StartHook {
         let is_elsewhere = world.get_resource::<State<S>>().is_none_or(|now| *now != state);
         let values = &mut world.resource_mut::<Followed<S>>().into_inner().values;
         let index = values.iter().position(|(value, _)| *value == state).unwrap_or_else(|| {
-            let dials = Dials { to_stop: Dial::new("state"), to_pause: Dial::new("state") };
+            let dials = Dials { to_stop: Dial::new(DialKind::State), to_pause: Dial::new(DialKind::State) };
             dials.to_pause.set_paused(is_elsewhere);
             values.push((state, dials));
             values.len() - 1
@@ -96,7 +96,7 @@ fn update<S: States>(world: &mut World) {
     followed.transitions = cursor;
     for (value, dials) in &followed.values {
         if exited.contains(value) {
-            dials.to_stop.stop_followers();
+            dials.to_stop.stop_followers(Why::State);
         }
         dials.to_pause.set_paused(now.as_ref() != Some(value));
     }

@@ -71,6 +71,8 @@ impl Runtime {
             .get_resource::<Time<Virtual>>()
             .map_or(1.0, |time| if time.is_paused() { 0.0 } else { time.relative_speed_f64() });
         let overstep = world.get_resource::<Time<Fixed>>().map_or(0.0, |time| time.overstep().as_secs_f64());
+        // However long a frame takes, Bevy moves the game's time by no more than this.
+        let longest_frame = world.get_resource::<Time<Virtual>>().map_or(Duration::MAX, Time::max_delta);
         self.core(|core| {
             let queues = &mut core.queues;
             let mut is_woken =
@@ -95,7 +97,9 @@ impl Runtime {
                     Counter::Fixed => ((seconds - overstep).max(0.0), game_speed),
                     Counter::ManualSteps | Counter::Manual => return None,
                 };
-                Duration::try_from_secs_f64(seconds / speed).ok()
+                let wait = Duration::try_from_secs_f64(seconds / speed).ok()?;
+                let is_game_time = matches!(counter, Counter::Virtual | Counter::Fixed);
+                Some(if is_game_time { wait.min(longest_frame) } else { wait })
             });
             waits.min()
         })

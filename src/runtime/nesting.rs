@@ -12,15 +12,18 @@ pub(super) struct Nesting {
     /// The limit was hit. Every start waits until the outermost is over, or bodies that each start
     /// two more would fill all 64 levels.
     has_overflowed: Switch,
-    /// Clean-ups keep starting and stopping coroutines that have such clean-ups.
-    pub has_endless_cleanups: Switch,
+    /// Coroutines keep starting successors as they end.
+    pub is_chain_endless: Switch,
     /// The coroutines that are ending, one inside the other.
     pub endings: Depth,
     /// The calls that are being polled inside their caller's poll.
     pub calls: Depth,
     /// Whether the core has any.
     pub has_chores: Switch,
-    pub is_doing_chores: Switch,
+    pub is_ending_doomed: Switch,
+    pub is_beginning_starts: Switch,
+    /// The coroutines that are doomed, but still executing.
+    pub doomed_midway: Depth,
     pub is_exiting: Switch,
 }
 
@@ -48,6 +51,10 @@ impl Depth {
         self.0.load(Relaxed)
     }
 
+    pub fn add(&self, change: i32) {
+        self.0.store(self.get().saturating_add_signed(change), Relaxed);
+    }
+
     /// Runs `f` one level deeper.
     #[inline(always)]
     pub fn deeper<R>(&self, f: impl FnOnce() -> R) -> R {
@@ -69,12 +76,22 @@ impl Nesting {
 
     /// It puts right what a panic has left, too.
     pub fn leave(&self) {
-        for switch in [&self.is_entered, &self.has_overflowed, &self.is_doing_chores] {
+        for switch in [
+            &self.is_entered,
+            &self.has_overflowed,
+            &self.is_ending_doomed,
+            &self.is_beginning_starts,
+            &self.is_chain_endless,
+        ] {
             switch.set(false);
         }
-        for depth in [&self.starts, &self.endings, &self.calls] {
+        for depth in [&self.starts, &self.endings, &self.calls, &self.doomed_midway] {
             depth.0.store(0, Relaxed);
         }
+    }
+
+    pub fn is_in_ending(&self) -> bool {
+        self.is_ending_doomed.get() || self.endings.get() > 0
     }
 
     pub fn is_in_coroutine(&self) -> bool {
@@ -87,7 +104,7 @@ impl Nesting {
         if self.starts.get() >= MAX_NESTED_STARTS {
             self.has_overflowed.set(true);
         }
-        if self.has_overflowed.get() || self.has_endless_cleanups.get() {
+        if self.has_overflowed.get() || self.is_chain_endless.get() {
             return false;
         }
         self.starts.deeper(f);

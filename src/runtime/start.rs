@@ -23,18 +23,24 @@ impl Runtime {
     /// Starts a task on an entity, unless it has been stopped or the app is exiting. Gives whether it did.
     pub fn start(&self, world: &mut World, task: &Arc<Task>, entity: Entity, begin: Begin) -> bool {
         let Some(site) = self.adopt(task, entity) else { return false };
-        let begin_now = || {
-            self.end_stopped_before(world, task);
-            self.resume(world, task);
-        };
-        if begin == Begin::Now {
-            if self.nesting().nest_start(begin_now) {
-                return true;
-            }
-            self.warn(Limit::Starts, task, Some(site));
+        match begin {
+            Begin::Now => self.begin(world, task, Some(site)),
+            Begin::NextPass => self.issue(task.clone(), WAKES, Due::NextPass),
         }
-        self.issue(task.clone(), WAKES, Due::NextPass);
         true
+    }
+
+    /// Runs a task that has started to its first suspension, once the stopped ones have cleaned up.
+    pub(super) fn begin(&self, world: &mut World, task: &Arc<Task>, site: Option<Site>) {
+        let has_room = self.nesting().nest_start(|| {
+            if self.clear_the_way_for(world, task) {
+                self.resume(world, task);
+            }
+        });
+        if !has_room {
+            self.warn(Limit::Starts, task, site);
+            self.issue(task.clone(), WAKES, Due::NextPass);
+        }
     }
 
     /// Gives the task its entity, its order, its group and its rate, and tells where it was made.

@@ -91,7 +91,7 @@ impl Entry {
                 change(&mut live.settings);
                 live.apply_rate();
                 if live.settings.is_stopped {
-                    live.task.stop();
+                    live.task.stop(crate::task::Why::Load);
                 }
             }
             Self::Failed { .. } => {}

@@ -237,7 +237,7 @@ impl Drop for Live {
     fn drop(&mut self) {
         if !self.task.has_ended() {
             self.run.iter().for_each(|run| run.is_replaced.store(true, Ordering::Relaxed));
-            self.task.stop();
+            self.task.stop(crate::task::Why::Load);
         }
     }
 }

@@ -234,12 +234,13 @@ fn start(world: &mut World, due: Vec<Due>, begin: Begin) {
     _ = enter(world, |runtime, world| {
         for (entity, task, passed, is_stopped, is_skipping) in tasks {
             if is_stopped && passed.is_none() {
-                task.stop();
+                task.stop(crate::task::Why::Load);
             }
+            task.with(|state| state.flags.insert(crate::task::Flags::KEPT_ON_INSERT));
             begin_on(world, entity, Carrier(task.clone()), begin);
             passed.into_iter().for_each(|passed| runtime.restore(world, &task, passed));
             if is_stopped {
-                task.stop();
+                task.stop(crate::task::Why::Load);
             }
             skipping.extend(is_skipping.then_some(task));
         }

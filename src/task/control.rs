@@ -1,7 +1,8 @@
 //! What has been asked of a coroutine from outside, and what it leaves behind.
 
 use super::{
-    Flags, Mail, Pauses, Phase, Skip, State, Task, TaskSet, WaitWaker, Waits, rate::Following, value::Output,
+    Flags, Mail, Pauses, Phase, Skip, State, Task, TaskSet, WaitWaker, Waits, Why, circle::Maker,
+    rate::Following, value::Output,
 };
 use crate::{
     age::Age,
@@ -21,11 +22,11 @@ pub(crate) struct Control {
     /// The start uses up the group and the hooks.
     pub options: Options,
     pub pauses: Pauses,
-    pub holds: u32,
     pub speed: Option<f64>,
     /// How many guards the coroutine has on its own entity. With any, it counts as unscaled.
     pub guards_on_itself: u32,
     pub(super) dials: Vec<Following>,
+    pub(super) maker: Option<Box<Maker>>,
     pub parent: Option<Arc<Task>>,
     pub branches: TaskSet,
     pub skip: Option<Arc<Skip>>,
@@ -33,6 +34,8 @@ pub(crate) struct Control {
     pub failure: Option<Box<Failure>>,
     pub(super) output: Output,
     pub error: Option<Box<str>>,
+    #[cfg(feature = "diagnostics")]
+    pub stopped_because: Option<Why>,
 }
 
 pub(crate) struct Failure {
@@ -53,7 +56,7 @@ impl Control {
     pub fn outlives_start(&self) -> bool {
         let has_options = self.options.name.is_some() || self.options.unscaled;
         let has_links = self.parent.is_some() || self.skip.is_some() || !self.waiters.is_empty();
-        let has_rate = !self.pauses.is_empty() || self.holds > 0 || self.speed.is_some();
+        let has_rate = !self.pauses.is_empty() || self.speed.is_some();
         has_options || has_links || has_rate || !self.dials.is_empty()
     }
 
@@ -87,7 +90,7 @@ impl Task {
         }
     }
 
-    pub fn stop(self: &Arc<Self>) {
+    pub fn stop(self: &Arc<Self>, why: Why) {
         let phase = self.with(|state| {
             if let Some(group) = &state.group
                 && !state.has_ended()
@@ -96,6 +99,7 @@ impl Task {
                 group.hub.post(Mail::Stop(self.clone()));
             }
             state.flags.insert(Flags::STOPPED);
+            state.note_stop(why);
             state.phase
         });
         if phase == Phase::Unstarted {
@@ -134,13 +138,17 @@ impl Task {
 
     /// For a task that has yet to start.
     pub fn become_branch_of(self: &Arc<Self>, parent: Arc<Task>) {
-        let (skip, no_drift, parents_pass) = parent.with(|state| {
+        let (skip, inherited, parents_pass) = parent.with(|state| {
             state.control().branches.add(self.clone());
-            (state.skip().cloned(), state.flags & Flags::NO_DRIFT, Pass::of(state.clock))
+            (
+                state.skip().cloned(),
+                state.flags & (Flags::NO_DRIFT | Flags::KEPT_ON_INSERT),
+                Pass::of(state.clock),
+            )
         });
         let pass = self.with(|state| {
             state.control().parent = Some(parent);
-            state.flags |= no_drift;
+            state.flags |= inherited;
             Pass::of(state.clock)
         });
         if let Some(skip) = skip {
@@ -162,6 +170,16 @@ impl Task {
             visited += 1;
         }
         family
+    }
+
+    /// Whether it is this task, or a branch of it at any depth.
+    pub fn descends_from(self: &Arc<Self>, ancestor: &Arc<Self>) -> bool {
+        self.lineage().any(|task| Arc::ptr_eq(&task, ancestor))
+    }
+
+    /// The task, its parent, and so on.
+    pub fn lineage(self: &Arc<Self>) -> impl Iterator<Item = Arc<Task>> {
+        core::iter::successors(Some(self.clone()), |task| task.parent())
     }
 
     pub fn parent(&self) -> Option<Arc<Task>> {
@@ -189,6 +207,7 @@ impl State {
             parent: control.parent.take(),
             _branches: mem::take(&mut control.branches),
             dials: mem::take(&mut control.dials),
+            maker: control.maker.take(),
         }
     }
 }
@@ -200,6 +219,7 @@ pub(crate) struct Links {
     parent: Option<Arc<Task>>,
     _branches: TaskSet,
     dials: Vec<Following>,
+    maker: Option<Box<Maker>>,
 }
 
 impl Links {
@@ -209,6 +229,9 @@ impl Links {
         }
         for following in self.dials {
             following.dial.note_end();
+        }
+        if let Some(maker) = self.maker {
+            maker.retire();
         }
     }
 }

@@ -1,6 +1,6 @@
 //! An app's groups, which between them hold all of its live coroutines.
 
-use super::{Dial, Hub, Task};
+use super::{Dial, DialKind, Hub, Task};
 use crate::trim::Trim;
 use bevy_platform::collections::HashMap;
 use std::{borrow::Cow, sync::Arc};
@@ -22,7 +22,7 @@ pub(super) struct Groups {
 
 impl Hub {
     pub fn group(self: &Arc<Self>, name: Option<Cow<'static, str>>) -> Arc<Group> {
-        let new = |name| Arc::new(Group { name, hub: self.clone(), dial: Dial::new("group") });
+        let new = |name| Arc::new(Group { name, hub: self.clone(), dial: Dial::new(DialKind::Group) });
         self.groups.with(|groups| match name {
             None => groups.nameless.get_or_insert_with(|| new(None)).clone(),
             Some(name) => groups.named.entry(name).or_insert_with_key(|name| new(Some(name.clone()))).clone(),

@@ -1,6 +1,6 @@
 //! What the tasks of one app share, and the way to its runtime from any thread.
 
-use super::{Cleanup, Dial, Task, group::Groups};
+use super::{Cleanup, Dial, DialKind, Task, group::Groups};
 use crate::{sync::Lock, time::Counters, trim::Trim};
 use bevy_ecs::world::World;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -38,7 +38,7 @@ impl Hub {
             tasks_with_notes: AtomicUsize::new(0),
             counters: Lock::new(Counters::new()),
             groups: Lock::default(),
-            gameplay: Dial::for_gameplay(hub.clone()),
+            gameplay: Dial::new(DialKind::Gameplay(hub.clone())),
         })
     }
 

@@ -1,9 +1,14 @@
 //! How fast a coroutine's clock runs. That is the product of its reasons: its own pauses and speed,
 //! the dials that it follows, and all that its parent's rate is made of.
 
-use super::{Control, Dial, Flags, Phase, State, Task};
+use super::{
+    Control, Dial, DialKind, Flags, Phase, State, Task,
+    circle::closes_circle,
+    guards::{Exposure, Guard, Halt},
+};
 use crate::{age::Age, coroutine::Clock};
 use bevy_ecs::entity::Entity;
+use core::mem;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -30,13 +35,13 @@ impl Rate {
         !self.paused_by.is_empty()
     }
 
-    pub(super) fn pause_if(&mut self, is_paused: bool, reason: &'static str) {
+    fn pause_if(&mut self, is_paused: bool, reason: &'static str) {
         if is_paused && !self.paused_by.contains(&reason) {
             self.paused_by.push(reason);
         }
     }
 
-    pub(super) fn scale(&mut self, speed: f64) {
+    fn scale(&mut self, speed: f64) {
         // Finite, so that a later zero gives zero and not NaN.
         self.speed = (self.speed * speed).min(f64::MAX);
     }
@@ -59,6 +64,8 @@ struct Reasons {
     /// Each once, with the entity of the nearest task that follows it.
     dials: SmallVec<[(Arc<Dial>, Entity); 4]>,
     unscaled_on: SmallVec<[Entity; 2]>,
+    /// Those of the lineage that have made holds.
+    makers: Vec<(Age, Exposure)>,
 }
 
 impl Reasons {
@@ -69,13 +76,14 @@ impl Reasons {
             lineage: SmallVec::new(),
             dials: SmallVec::new(),
             unscaled_on: SmallVec::new(),
+            makers: Vec::new(),
         };
         let mut parent = reasons.add(task);
         while let Some(task) = parent {
             parent = reasons.add(&task);
         }
         let unscaled_on = &reasons.unscaled_on;
-        reasons.dials.retain(|(dial, entity)| dial.guarded.is_none() || !unscaled_on.contains(entity));
+        reasons.dials.retain(|(dial, entity)| !dial.is_of_guards() || !unscaled_on.contains(entity));
         reasons
     }
 
@@ -90,15 +98,37 @@ impl Reasons {
             }
             let control = state.control.as_ref()?;
             self.rate.pause_if(control.pauses.contains(Pauses::HANDLE), "handle");
-            self.rate.pause_if(control.holds > 0, "hold");
             self.rate.pause_if(control.pauses.contains(Pauses::QUEUE), "queue");
             self.rate.scale(control.speed.unwrap_or(1.0));
             self.is_disabled |= control.pauses.contains(Pauses::DISABLED);
             if control.options.unscaled || control.guards_on_itself > 0 {
                 self.unscaled_on.push(state.entity);
             }
+            if let Some(maker) = &control.maker {
+                self.makers.push((task.order(), maker.exposure.clone()));
+            }
             control.parent.clone()
         })
+    }
+
+    /// The makers in the lineage that a hold on this dial covers.
+    fn makers_under(&self, dial: &Dial) -> SmallVec<[Age; 2]> {
+        self.makers.iter().filter(|(_, exposure)| exposure.has(dial)).map(|&(order, _)| order).collect()
+    }
+
+    fn is_halted_by(&self, dial: &Dial, halt: Halt) -> bool {
+        if self.makers.is_empty() {
+            return dial.with_guards(|guards| guards.has(halt));
+        }
+        let covered = self.makers_under(dial);
+        let exposures = dial.with_guards(|guards| guards.exposures_beside(halt, &self.lineage));
+        exposures.iter().any(|exposure| !closes_circle(&covered, exposure))
+    }
+}
+
+impl Dial {
+    fn is_of_guards(&self) -> bool {
+        matches!(self.kind, DialKind::Guards)
     }
 }
 
@@ -116,15 +146,57 @@ impl State {
 impl Task {
     /// Works the rate out afresh. A dial counts once, however many of its ancestors follow it too.
     pub fn rate(&self) -> Rate {
-        let Reasons { mut rate, is_disabled, lineage, dials, .. } = Reasons::of(self);
-        // A start under a hold runs to its first suspension, so that it can take a guard too.
-        let can_be_held = self.with(|state| !matches!(state.phase, Phase::Unstarted | Phase::Unbegun));
-        for (dial, _) in dials.iter().filter(|(dial, _)| !dial.is_neutral()) {
-            dial.apply(&mut rate, &lineage, can_be_held);
+        let mut reasons = Reasons::of(self);
+        // A start under a time guard's hold runs to its first suspension, so that it can take a guard too.
+        let has_begun = self.with(|state| !matches!(state.phase, Phase::Unstarted | Phase::Unbegun));
+        for (dial, _) in mem::take(&mut reasons.dials).iter().filter(|(dial, _)| !dial.is_neutral()) {
+            let (is_paused, speed) = dial.pause_and_speed();
+            let is_held = reasons.is_halted_by(dial, Halt::Hold);
+            let scale = match reasons.is_halted_by(dial, Halt::ZeroScale) {
+                true => 0.0,
+                false => dial.with_guards(|guards| guards.scale_beside(&reasons.lineage)),
+            };
+            let rate = &mut reasons.rate;
+            rate.pause_if(is_paused, dial.kind.name());
+            rate.scale(speed);
+            rate.scale(scale);
+            rate.is_held |= is_held;
+            match dial.kind {
+                DialKind::Holds => rate.pause_if(is_held, "hold"),
+                _ => rate.pause_if(is_held && has_begun, "guard"),
+            }
         }
         // Last, which is its place in a trace.
-        rate.pause_if(is_disabled, "Disabled");
-        rate
+        reasons.rate.pause_if(reasons.is_disabled, "Disabled");
+        reasons.rate
+    }
+
+    /// The holds that pause it, oldest first.
+    pub fn holds(&self) -> Vec<Guard> {
+        let reasons = Reasons::of(self);
+        let mut holds = Vec::new();
+        for (dial, _) in reasons.dials.iter().filter(|(dial, _)| !dial.is_neutral()) {
+            let covered = reasons.makers_under(dial);
+            for (guard, exposure) in dial.with_guards(|guards| guards.holds_beside(&reasons.lineage)) {
+                if !closes_circle(&covered, &exposure) {
+                    holds.push(guard);
+                }
+            }
+        }
+        holds.sort_by_key(|guard| guard.id);
+        holds
+    }
+
+    /// The dials through which it can be held, and how many ancestors it has, with itself.
+    pub(super) fn exposure(&self) -> (Exposure, usize) {
+        if self.has_ended() {
+            return Default::default();
+        }
+        let reasons = Reasons::of(self);
+        let dials = reasons.dials.iter().filter(|(dial, _)| dial.kind.takes_guards());
+        let mut exposure = Exposure(dials.map(|(dial, _)| (dial.id, Arc::downgrade(dial))).collect());
+        exposure.0.sort_unstable_by_key(|&(id, _)| id);
+        (exposure, reasons.lineage.len())
     }
 
     /// Tells the runtime that a dial which the task follows has turned.
@@ -148,18 +220,33 @@ impl Task {
 
     pub fn follow(self: &Arc<Self>, dial: &Arc<Dial>) {
         self.change_rate(|control| self.add_dial(control, dial));
+        self.refile_holds();
     }
 
     /// Has the task follow these dials of guards, and no others.
     pub fn follow_guards(self: &Arc<Self>, dials: &[Arc<Dial>]) {
         self.change_rate(|control| {
             for following in &mut control.dials {
-                following.applies = following.dial.guarded.is_none();
+                following.applies = !following.dial.is_of_guards();
             }
             for dial in dials {
                 self.add_dial(control, dial);
             }
         });
+        self.refile_holds();
+    }
+
+    /// The dial of the holds through its handles. One that has ended has none.
+    pub fn dial_of_holds(self: &Arc<Self>) -> Option<Arc<Dial>> {
+        let mut found = None;
+        self.change_rate(|control| {
+            let old = control.dials.iter().find(|following| matches!(following.dial.kind, DialKind::Holds));
+            let dial = old.map_or_else(|| Dial::new(DialKind::Holds), |following| following.dial.clone());
+            self.add_dial(control, &dial);
+            found = Some(dial);
+        });
+        self.refile_holds();
+        found
     }
 
     fn add_dial(self: &Arc<Self>, control: &mut Control, dial: &Arc<Dial>) {
@@ -170,6 +257,11 @@ impl Task {
                 dial.add_follower(self.clone());
             }
         }
+    }
+
+    /// Leaves the dials of the component that the task was in.
+    pub fn leave_entity_dial(self: &Arc<Self>) {
+        self.change_rate(|control| control.dials.retain(|it| !matches!(it.dial.kind, DialKind::Entity)));
     }
 
     /// The dial is neutral, so the rate stays as it is.

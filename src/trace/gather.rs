@@ -1,10 +1,10 @@
 //! Reading traces out of tasks.
 
-use super::{BodyTrace, CoroutineTrace, CoroutineTraces, Remaining, WaitTrace, cycles::cycles};
+use super::{BodyTrace, CoroutineTrace, CoroutineTraces, HoldTrace, Remaining, WaitTrace, cycles::cycles};
 use crate::{
     owner::{Coroutines, entities_with},
     runtime::{Runtime, try_current},
-    task::{BodyId, Ends, Phase, Progress, ROOT, State, Task, WaitId, WaitRecord},
+    task::{BodyId, Ends, Guard, Phase, Progress, ROOT, State, Task, WaitId, WaitRecord},
     time::{Axis, Counters},
 };
 use bevy_ecs::prelude::*;
@@ -12,17 +12,30 @@ use bevy_platform::collections::HashMap;
 use core::time::Duration;
 use std::sync::Arc;
 
-pub(super) fn traces(tasks: Vec<(Entity, Arc<Task>)>) -> CoroutineTraces {
+pub(super) fn traces(tasks: Vec<(Entity, Arc<Task>)>, world: Option<&World>) -> CoroutineTraces {
+    let name_of = |entity| Some(world?.get::<Name>(entity)?.to_string());
+    let hold = |guard: Guard| {
+        let keeper = guard.maker();
+        let entity = keeper.as_ref().map(|keeper| keeper.entity());
+        HoldTrace {
+            keeper: keeper.map(|keeper| keeper.name().into_owned()),
+            entity,
+            entity_name: entity.and_then(name_of),
+            location: guard.site.to_string(),
+        }
+    };
     let cycles = cycles(tasks.iter().map(|(_, task)| task.clone()));
     let trace = |(entity, task): (Entity, Arc<Task>)| {
         let (group, clock) = task.with(|state| (state.group_name(), state.clock));
         CoroutineTrace {
             name: task.name().into_owned(),
             entity,
+            entity_name: name_of(entity),
             status: task.status(),
             group: group.map(Into::into),
             clock,
             paused_by: task.rate().paused_by.into_iter().map(Into::into).collect(),
+            held_by: task.holds().into_iter().map(hold).collect(),
             in_cycle: cycles.contains(&task.order()),
             stack: bodies(&task),
         }
@@ -45,6 +58,7 @@ pub(super) fn unstarted(world: &World, runtime: &Runtime) -> Vec<(Entity, Arc<Ta
 fn bodies(task: &Task) -> Vec<BodyTrace> {
     let hub = task.with(|state| state.group.as_ref().map(|group| group.hub.clone()));
     let counters = hub.map(|hub| hub.counters.with(|counters| *counters)).unwrap_or_default();
+    let now = counters.millis(task.with(|state| state.clock));
     let mut waits = HashMap::<BodyId, Vec<WaitTrace>>::new();
     let own = try_current(|current| {
         let is_own = core::ptr::eq(&**current.task(), task);
@@ -65,6 +79,7 @@ fn bodies(task: &Task) -> Vec<BodyTrace> {
             what,
             location: Some(record.site.to_string()),
             remaining,
+            lasted: Some(Duration::from_millis(now.wrapping_sub(record.since).into())),
         });
     }
 
@@ -86,6 +101,7 @@ fn bodies(task: &Task) -> Vec<BodyTrace> {
                     what: what.into(),
                     location: None,
                     remaining: None,
+                    lasted: None,
                 }));
             }
             let call = state.stack.call(id);

@@ -15,12 +15,21 @@ pub struct CoroutineInspector {
     pub text: String,
     /// The traces as of the last refresh.
     pub traces: CoroutineTraces,
+    /// The last few coroutines that have ended.
+    #[cfg(feature = "diagnostics")]
+    pub endings: Vec<super::EndingTrace>,
 }
 
 pub(crate) fn refresh_inspector(world: &mut World) {
     let inspector = world.get_resource::<CoroutineInspector>();
     if inspector.is_some_and(|inspector| inspector.enabled) {
         let traces = world.coroutine_traces();
-        *world.resource_mut() = CoroutineInspector { enabled: true, text: traces.to_string(), traces };
+        *world.resource_mut() = CoroutineInspector {
+            enabled: true,
+            text: traces.to_string(),
+            traces,
+            #[cfg(feature = "diagnostics")]
+            endings: world.coroutine_endings(),
+        };
     }
 }

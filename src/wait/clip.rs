@@ -4,13 +4,15 @@ use super::{
     event::{Listeners, describe, listen_anywhere, listen_on},
     look::each_frame_until,
     mailbox::{Subscription, Take, never_closed},
+    pump::add_pump,
 };
-use crate::{co::CoEntity, coroutine::Co};
+use crate::{co::CoEntity, coroutine::Co, sync::Lock, time::Pass, trim::Trim};
 use bevy_animation::{
     AnimationEvent, AnimationPlayer, graph::AnimationNodeIndex, transition::AnimationTransitions,
 };
 use bevy_ecs::prelude::*;
-use core::{mem, panic::Location};
+use core::panic::Location;
+use std::sync::{Arc, Weak};
 
 /// How a clip came to its end. From [`CoEntity::clip_ended`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +21,66 @@ pub enum ClipEnd {
     Finished,
     /// It was stopped or started again, a transition to another has begun, or it was not playing.
     Interrupted,
+}
+
+/// What a wait has seen of its clip. It also looks at the end of each frame, since the next `Update`
+/// may swap a clip that has finished, or start again one that has just begun.
+struct Watch {
+    player: Entity,
+    clip: AnimationNodeIndex,
+    elapsed: f32,
+    was_main: bool,
+    end: Option<ClipEnd>,
+}
+
+#[derive(Resource)]
+struct Watches(Vec<Weak<Lock<Watch>>>);
+
+impl Watch {
+    fn add(world: &mut World, player: Entity, clip: AnimationNodeIndex) -> Arc<Lock<Self>> {
+        if !world.contains_resource::<Watches>() {
+            world.insert_resource(Watches(Vec::new()));
+            add_pump(world, look_after_animation);
+        }
+        let watch = Arc::new(Lock::new(Self { player, clip, elapsed: 0.0, was_main: false, end: None }));
+        world.resource_mut::<Watches>().0.push(Arc::downgrade(&watch));
+        watch
+    }
+
+    /// The first end that it sees stands.
+    fn look(&mut self, world: &World) -> Option<ClipEnd> {
+        if self.end.is_none() {
+            self.end = self.end_by_now(world);
+        }
+        self.end
+    }
+
+    fn end_by_now(&mut self, world: &World) -> Option<ClipEnd> {
+        let player = world.get::<AnimationPlayer>(self.player)?;
+        let Some(playing) = player.animation(self.clip) else { return Some(ClipEnd::Interrupted) };
+        let main = world.get(self.player).and_then(AnimationTransitions::get_main_animation);
+        let is_main = main == Some(self.clip);
+        let is_interrupted = playing.elapsed() < self.elapsed || (self.was_main && !is_main);
+        self.elapsed = playing.elapsed();
+        self.was_main = is_main;
+        if playing.is_finished() {
+            Some(ClipEnd::Finished)
+        } else {
+            is_interrupted.then_some(ClipEnd::Interrupted)
+        }
+    }
+}
+
+fn look_after_animation(world: &mut World, pass: Pass) {
+    if pass != Pass::Last {
+        return;
+    }
+    let Some(mut watches) = world.get_resource_mut::<Watches>() else { return };
+    watches.0.retain(|watch| watch.strong_count() > 0);
+    watches.0.trim();
+    for watch in world.resource::<Watches>().0.iter().filter_map(Weak::upgrade) {
+        watch.with(|watch| watch.look(world));
+    }
 }
 
 impl CoEntity {
@@ -46,18 +108,15 @@ impl CoEntity {
     /// ```
     #[track_caller]
     pub fn clip_ended(self, clip: AnimationNodeIndex) -> impl Future<Output = Result<ClipEnd>> + Send {
-        let (mut elapsed, mut was_main) = (0.0, false);
+        let mut watch = None;
         let look = move |world: &mut World| {
-            let player: &AnimationPlayer =
-                world.get(self.id()).ok_or_else(|| self.lacks::<AnimationPlayer>(world))?;
-            let Some(playing) = player.animation(clip) else { return Ok(Some(ClipEnd::Interrupted)) };
-            let main = world.get(self.id()).and_then(AnimationTransitions::get_main_animation);
-            let has_restarted = mem::replace(&mut elapsed, playing.elapsed()) > elapsed;
-            let is_fading = mem::replace(&mut was_main, main == Some(clip)) && !was_main;
-            Ok(match playing.is_finished() {
-                true => Some(ClipEnd::Finished),
-                false => (has_restarted || is_fading).then_some(ClipEnd::Interrupted),
-            })
+            let watch = watch.get_or_insert_with(|| Watch::add(world, self.id(), clip));
+            match watch.with(|watch| watch.look(world)) {
+                None if world.get::<AnimationPlayer>(self.id()).is_none() => {
+                    Err(self.lacks::<AnimationPlayer>(world).into())
+                }
+                end => Ok(end),
+            }
         };
         each_frame_until(Location::caller(), || "an animation clip".into(), look)
     }

@@ -15,6 +15,8 @@ use core::{any::type_name, iter::once, marker::PhantomData, panic::Location};
 impl Co {
     /// Waits for the next event of a type, whatever it targets. It listens from this call.
     ///
+    /// For only those that target the coroutine's own entity, use [`co.me().event()`](CoEntity::event).
+    ///
     /// ```
     /// # use {bevy_ecs::prelude::*, bevy_yield::prelude::*};
     /// #[derive(Event, Clone)]
@@ -42,6 +44,9 @@ impl Co {
 impl CoEntity {
     /// Waits for the next event that targets this entity, such as `Add<Stunned>`. It listens from
     /// this call, and gives `Err` if the entity goes first.
+    ///
+    /// Unlike other methods of `Co`, [`co.event()`](Co::event) is not short for `co.me().event()`: it hears
+    /// the events of every entity, and those with no target.
     #[track_caller]
     pub fn event<E>(self) -> impl Future<Output = Result<E::Event>> + Send
     where

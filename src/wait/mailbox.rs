@@ -3,7 +3,7 @@
 use crate::{
     error::{CoroutineError, Site},
     runtime::{Until, Wait, WaitContext, Waiting, try_world},
-    sync::Lock,
+    sync::{Lock, attempt},
     task::WaitWaker,
     trim::Trim,
 };
@@ -32,6 +32,16 @@ struct Mailbox<T> {
     take: Take,
     has_warned: bool,
     site: Site,
+    /// The audience that it is in, to be told when it goes.
+    audience: Option<Weak<Lock<Members<T>>>>,
+}
+
+impl<T> Drop for Mailbox<T> {
+    fn drop(&mut self) {
+        if let Some(members) = self.audience.as_ref().and_then(Weak::upgrade) {
+            members.with(Members::note_gone);
+        }
+    }
 }
 
 /// The sending end of a [`Subscription`]. It keeps nothing alive.
@@ -80,39 +90,64 @@ impl<T> Address<T> {
     }
 }
 
-/// Everyone who listens to one source, each with the number of the first item that is for them.
-pub(super) struct Audience<T>(Vec<(usize, Address<T>)>);
+/// Everyone who listens to one source.
+pub(super) struct Audience<T>(Arc<Lock<Members<T>>>);
+
+struct Members<T> {
+    /// Each with the number of the first item that is for them.
+    list: Vec<(usize, Address<T>)>,
+    /// How many have gone since the last sweep. Until that, their mailboxes' memory is not freed.
+    gone: usize,
+}
+
+impl<T> Members<T> {
+    fn note_gone(&mut self) {
+        self.gone += 1;
+        if 2 * self.gone >= self.list.len() {
+            self.list.retain(|(_, address)| address.0.strong_count() > 0);
+            self.list.trim();
+            self.gone = 0;
+        }
+    }
+}
 
 impl<T> Default for Audience<T> {
     fn default() -> Self {
-        Self(Vec::new())
+        Self(Arc::new(Lock::new(Members { list: Vec::new(), gone: 0 })))
     }
 }
 
 impl<T> Audience<T> {
     /// A source that does not number its items gives zero.
-    pub fn add(&mut self, first: usize, address: Address<T>) {
-        if self.0.len() == self.0.capacity() {
-            self.0.retain(|(_, address)| address.0.strong_count() > 0);
-            // Room for as many again keeps the scans amortised.
-            self.0.reserve(self.0.len());
+    pub fn add(&self, first: usize, address: Address<T>) {
+        if let Some(mailbox) = address.0.upgrade() {
+            mailbox.with(|mailbox| mailbox.audience = Some(Arc::downgrade(&self.0)));
         }
-        self.0.push((first, address));
+        self.0.with(|members| members.list.push((first, address)));
     }
 
     /// `number` is that of the first of the items.
-    pub fn broadcast<'a>(&mut self, number: usize, items: impl Iterator<Item = &'a T> + Clone)
+    pub fn broadcast<'a>(&self, number: usize, items: impl Iterator<Item = &'a T> + Clone)
     where
         T: Clone + 'a,
     {
-        self.0.retain_mut(|(first, address)| {
-            address.deliver(items.clone().skip(mem::take(first).saturating_sub(number)).cloned())
+        // Out of the lock, since a user's `Clone` runs.
+        let mut list = self.0.with(|members| mem::take(&mut members.list));
+        let cloned = attempt(|| {
+            list.retain_mut(|(first, address)| {
+                address.deliver(items.clone().skip(mem::take(first).saturating_sub(number)).cloned())
+            });
         });
-        self.0.trim();
+        list.trim();
+        self.0.with(|members| {
+            list.append(&mut members.list);
+            members.list = list;
+        });
+        cloned.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     }
 
-    pub fn close(&mut self, why: &CoroutineError) {
-        for (_, address) in self.0.drain(..) {
+    pub fn close(&self, why: &CoroutineError) {
+        for (_, address) in self.0.with(|members| mem::take(&mut members.list)) {
             address.close(why.clone());
         }
     }
@@ -152,8 +187,15 @@ pub struct Subscription<T> {
 
 impl<T: Send> Subscription<T> {
     pub(super) fn open(describe: fn() -> String, take: Take, site: Site) -> (Self, Address<T>) {
-        let mailbox =
-            Mailbox { unread: VecDeque::new(), waiter: None, closed: None, take, has_warned: false, site };
+        let mailbox = Mailbox {
+            unread: VecDeque::new(),
+            waiter: None,
+            closed: None,
+            take,
+            has_warned: false,
+            site,
+            audience: None,
+        };
         let mailbox = Arc::new(Lock::new(mailbox));
         let address = Address(Arc::downgrade(&mailbox));
         (Self { mailbox, describe, refresh: None }, address)

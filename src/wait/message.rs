@@ -7,11 +7,10 @@ use crate::{
     coroutine::Co,
     error::Site,
     runtime::{or_fail, try_world, with_current},
-    sync::attempt,
     time::Pass,
 };
 use bevy_ecs::prelude::*;
-use core::{any::type_name, mem, panic::Location};
+use core::{any::type_name, panic::Location};
 
 impl Co {
     /// Waits for the next message of a type. It listens from this call, sees nothing older, and takes
@@ -122,10 +121,8 @@ fn pump<M: Message + Clone, const IS_FIXED: bool>(world: &mut World) {
     }
     // If the resource has been replaced, its numbers have begun again and all in it is news.
     let (from, number) = if next > end { (oldest, usize::MAX) } else { (next.max(oldest), next.max(oldest)) };
-    let mut audience = mem::take(&mut world.resource_mut::<Feeds<M>>().0[usize::from(IS_FIXED)].audience);
+    world.resource_mut::<Feeds<M>>().0[usize::from(IS_FIXED)].next = end;
     let messages = world.resource::<Messages<M>>();
     let fresh = (from..end).filter_map(|id| Some(messages.get_message(id)?.0));
-    let cloned = attempt(|| audience.broadcast(number, fresh));
-    world.resource_mut::<Feeds<M>>().0[usize::from(IS_FIXED)] = Feed { next: end, audience };
-    cloned.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    world.resource::<Feeds<M>>().0[usize::from(IS_FIXED)].audience.broadcast(number, fresh);
 }

@@ -59,7 +59,7 @@ pub(super) fn listen<Key: 'static, T: Send + 'static>(
     if let Some(audience) = watched.audience::<Key, T>() {
         return audience.add(0, address);
     }
-    let mut audience = Audience::default();
+    let audience = Audience::default();
     audience.add(0, address);
     let key = PhantomData::<fn() -> Key>;
     watched.0.push(Box::new(Topic { audience, target, key }));

@@ -118,6 +118,9 @@ struct Model {
     /// Those that were asked to stop since the runtime last looked.
     stop_requests: Vec<usize>,
     doomed: Vec<usize>,
+    waiting_parents: Vec<usize>,
+    waiting_starts: Vec<usize>,
+    is_beginning_starts: bool,
     /// Who is to be looked at in the next round.
     queued: Vec<usize>,
     /// Those whose pause began or lifted in this round. Their deadlines wait for the next.
@@ -251,19 +254,51 @@ impl Model {
         }
     }
 
-    /// Ends those that are stopped, unless they are executing.
+    /// Ends those that are stopped, and then begins those that had to wait for that.
     fn settle(&mut self) {
-        self.end_doomed(|_, _| true);
+        self.end_doomed();
+        if mem::replace(&mut self.is_beginning_starts, true) {
+            return;
+        }
+        while !self.is_any_doomed_executing() && !self.waiting_starts.is_empty() {
+            let id = self.waiting_starts.remove(0);
+            if self.all[id].began.is_none() && self.all[id].ended.is_none() {
+                self.begin(id);
+            }
+        }
+        self.is_beginning_starts = false;
     }
 
-    fn end_doomed(&mut self, is_wanted: impl Fn(usize, &Coroutine) -> bool) {
+    fn is_executing(&self, id: usize) -> bool {
+        self.all[id].tree.is_none() && self.all[id].ended.is_none()
+    }
+
+    fn is_any_doomed_executing(&self) -> bool {
+        self.doomed.iter().any(|&id| self.is_executing(id))
+    }
+
+    fn end_doomed(&mut self) {
         self.read_requests();
         while let Some(&id) =
-            self.doomed.iter().find(|&&id| self.all[id].tree.is_some() && is_wanted(id, &self.all[id]))
+            self.doomed.iter().find(|&&id| self.all[id].tree.is_some() && !self.waiting_parents.contains(&id))
         {
-            self.end(id, "Stopped");
+            self.end_after_branches(id);
             self.read_requests();
         }
+    }
+
+    /// A stopped coroutine's end waits for a branch of it that is executing.
+    fn end_after_branches(&mut self, id: usize) {
+        let mut executing = self.with_branches(id);
+        executing.retain(|&branch| self.is_executing(branch));
+        if executing.is_empty() {
+            return self.end(id, "Stopped");
+        }
+        for branch in executing {
+            self.stop([branch]);
+            self.doom(branch);
+        }
+        self.waiting_parents.push(id);
     }
 
     fn pass(&mut self, pass: Pass, phase: &'static str) {
@@ -356,10 +391,16 @@ impl Model {
         self.resume = outer;
         self.all[id].tree = Some(tree);
         self.read_requests();
+        if self.doomed.contains(&id) {
+            for parent in mem::take(&mut self.waiting_parents) {
+                self.doomed.retain(|&other| other != parent);
+                self.doomed.push(parent);
+            }
+        }
         match exit {
             Some(Exit::Done) => self.end(id, "Finished"),
             Some(Exit::Error | Exit::Panic) => self.end(id, "Failed"),
-            None if self.doomed.contains(&id) => self.end(id, "Stopped"),
+            None if self.doomed.contains(&id) => self.end_after_branches(id),
             None => {}
         }
         self.settle();
@@ -400,7 +441,7 @@ impl Model {
 
     fn end_now(&mut self, id: usize) {
         if self.all[id].tree.is_some() {
-            self.end(id, "Stopped");
+            self.end_after_branches(id);
         }
     }
 

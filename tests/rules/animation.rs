@@ -263,3 +263,141 @@ fn a_delay_counts_from_when_the_animation_is_awaited() {
     };
     assert_eq!(values(late), [0.0, 0.0, 0.0, 0.0, 2.0, 4.0]);
 }
+
+#[derive(Component, Clone, Debug, Default, PartialEq)]
+struct Ship {
+    fuel: f64,
+    place: bevy_math::DVec3,
+    size: bevy_math::Vec2,
+    heading: bevy_math::Quat,
+    tint: Color,
+}
+
+/// What `look` sees in the starting frame and in each of some later ones.
+fn seen<T, const N: usize>(ship: Ship, body: impl bevy_yield::IntoCoroutine, look: fn(&Ship) -> T) -> [T; N] {
+    let mut game = Game::new();
+    let entity = game.spawn((ship, Coroutines::new(body))).id();
+    let seen = core::array::from_fn(|frame| {
+        game.step(u32::from(frame > 0));
+        look(game.get(entity).unwrap())
+    });
+    assert_said([]);
+    seen
+}
+
+#[test]
+fn values_of_double_precision_move() {
+    let fly = async |co: Co| {
+        co.animate(0.2, |ship: &mut Ship| &mut ship.fuel).by(2.0).await?;
+        co.animate(0.2, |ship: &mut Ship| &mut ship.place).to(bevy_math::DVec3::X).await
+    };
+    assert_eq!(seen(Ship::default(), fly, |ship| ship.fuel + ship.place.x), [0.0, 1.0, 2.0, 2.5, 3.0]);
+}
+
+#[test]
+fn rotations_go_the_way_that_was_asked() {
+    use bevy_math::{Quat, Vec3};
+    let degrees = |ship: &Ship| {
+        ((ship.heading * Vec3::X).truncate().to_angle().to_degrees().round() as i32).rem_euclid(360)
+    };
+    let spin = |co: Co| co.animate(0.3, |ship: &mut Ship| &mut ship.heading);
+    let by = move |angle: f32| move |co| spin(co).by(Quat::from_rotation_z(angle.to_radians())).into_future();
+    assert_eq!(seen(Ship::default(), by(270.0), degrees), [0, 90, 180, 270]);
+    assert_eq!(seen(Ship::default(), by(-270.0), degrees), [0, 270, 180, 90]);
+    let twice = move |co| spin(co).turn(3.0 * Vec3::Z, 720_f32.to_radians()).into_future();
+    assert_eq!(seen(Ship::default(), twice, degrees), [0, 240, 120, 0]);
+
+    Game::new()
+        .spawn((Ship::default(), Coroutines::new(move |co| spin(co).turn(Vec3::ZERO, 1.0).into_future())));
+    assert_one(errors(), &["turns about no axis"]);
+}
+
+#[test]
+fn a_grey_end_takes_the_hue_of_the_other_and_is_still_reached_exactly() {
+    use bevy_color::Hue;
+    let blue = Ship { tint: Color::hsl(240.0, 1.0, 0.5), ..Ship::default() };
+    let fade = |co: Co| co.animate(0.2, |ship: &mut Ship| &mut ship.tint);
+    let [_, flash] =
+        seen(blue.clone(), move |co| fade(co).from(Color::WHITE).into_future(), |ship| ship.tint);
+    let grey = Color::hsl(0.0, 0.0, 0.5);
+    let [_, fading, end] = seen(blue, move |co| fade(co).to(grey).into_future(), |ship| ship.tint);
+    assert_eq!((flash.hue().round(), fading.hue().round(), end), (240.0, 240.0, grey));
+}
+
+#[test]
+fn a_repeat_delay_rests_between_legs_and_not_after_the_last() {
+    let legs = |co| animate(co, 0.2).to(2.0).repeat(2).repeat_delay(0.2);
+    assert_eq!(values(move |co| legs(co).yoyo()), [0.0, 1.0, 2.0, 2.0, 2.0, 1.0, 0.0]);
+    assert_eq!(values(legs), [0.0, 1.0, 2.0, 2.0, 0.0, 1.0, 2.0]);
+}
+
+#[test]
+fn a_seek_before_the_await_shows_at_once() {
+    let from_its_end = |co| {
+        let open = animate(co, 0.2).to(2.0);
+        open.playback().seek(0.2);
+        open.playback().reverse();
+        open
+    };
+    assert_eq!(values(from_its_end), [2.0, 1.0, 0.0]);
+}
+
+#[test]
+fn a_paused_one_is_dragged_to_its_end_and_back() {
+    #[derive(Component)]
+    struct Slider(bevy_yield::Playback);
+    for pauses_time in [false, true] {
+        let mut game = Game::new();
+        let (door, handle) = game.start_owned(async |co: Co| {
+            let open = animate(co, 1.0).to(4.0);
+            co.insert(Slider(open.playback()))?;
+            open.await
+        });
+        if pauses_time {
+            game.time().pause()
+        } else {
+            handle.pause()
+        }
+        let dragged = [0.5, 1.0, 0.25, 1.0].map(|seconds| {
+            game.get::<Slider>(door).unwrap().0.seek(seconds);
+            game.step(2);
+            game.value(door)
+        });
+        assert_eq!((dragged, handle.status().is_over()), ([2.0, 4.0, 1.0, 4.0], false));
+        game.time().unpause();
+        handle.resume();
+        game.step(1);
+        assert_eq!(handle.status(), CoroutineStatus::Finished);
+    }
+}
+
+#[test]
+fn restores_of_a_component_a_field_and_its_part_end_on_the_first_value_in_any_order() {
+    let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+    let make = |kind| match kind {
+        0 => Coroutine::new(async |co: Co| {
+            let _whole = co.me().restore_on_drop::<Ship>()?;
+            co.tween(9.0, |ship: &mut Ship, k| ship.size += k).await
+        }),
+        1 => Coroutine::new(async |co: Co| {
+            co.animate(9.0, |ship: &mut Ship| &mut ship.size).by(bevy_math::Vec2::ONE).restore().await
+        }),
+        _ => Coroutine::new(async |co: Co| {
+            co.animate(9.0, |ship: &mut Ship| &mut ship.size.x).by(5.0).restore().await
+        }),
+    };
+    for (starts, stops) in orders.into_iter().flat_map(|starts| orders.map(|stops| (starts, stops))) {
+        let mut game = Game::new();
+        let ship = game.spawn(Ship::default()).id();
+        let handles = starts.map(|kind| {
+            game.step(1);
+            game.entity_mut(ship).start_coroutine(make(kind))
+        });
+        for index in stops {
+            game.step(1);
+            handles[index].stop();
+        }
+        game.step(1);
+        assert_eq!(game.get(ship), Some(&Ship::default()), "{starts:?} {stops:?}");
+    }
+}

@@ -67,3 +67,25 @@ fn events_come_with_their_target_until_that_goes() {
     game.step(1);
     assert_said(["2 any 1 true", "2 1", "4 2", "7 true"]);
 }
+
+#[test]
+fn what_update_does_to_a_clip_is_seen() {
+    type Act = fn(&mut AnimationPlayer, &[AnimationNodeIndex], u32);
+    let swap_when_finished: Act = |player, clips, _| {
+        if player.animation(clips[0]).is_some_and(|it| it.is_finished()) {
+            player.stop_all().play(clips[1]);
+        }
+    };
+    let start_again: Act = |player, clips, frame| _ = (frame == 2).then(|| player.start(clips[0]));
+    for (act, expected) in [(swap_when_finished, "6 Finished"), (start_again, "2 Interrupted")] {
+        let (mut game, entity, clips) = playing();
+        let clip = clips[0];
+        game.0.add_systems(Update, move |mut player: Single<&mut AnimationPlayer>, mut frame: Local<u32>| {
+            *frame += 1;
+            act(&mut player, &clips, *frame);
+        });
+        game.start(async move |co: Co| say(format!("{:?}", co.on(entity).clip_ended(clip).await.unwrap())));
+        game.step(8);
+        assert_said([expected]);
+    }
+}

@@ -9,6 +9,7 @@ mod animation;
 mod assets;
 mod bare;
 mod branches;
+mod circles;
 mod cleanup;
 #[cfg(feature = "clip")]
 mod clips;
@@ -41,6 +42,7 @@ mod starting;
 #[cfg(feature = "state")]
 mod states;
 mod stopping;
+mod succession;
 mod switches;
 mod threads;
 mod timing;

@@ -102,3 +102,58 @@ fn a_scene_that_cannot_load_gives_an_error() {
     let handle = game.spawn(missing).start_coroutine(async |co: Co| Ok(cause(co.me().scene_ready().await)));
     assert!(matches!(game.0.run_until_finished(&handle, 1_000_000), Ok(CoroutineError::Asset(_))));
 }
+
+#[derive(Component, bevy_reflect::Reflect, Default)]
+#[reflect(Component)]
+struct Guard;
+
+#[derive(Component, bevy_reflect::Reflect, Default)]
+#[reflect(Component)]
+#[require(Coroutines = Coroutines::new(tell_speed))]
+struct Boss;
+
+#[derive(Component, bevy_reflect::Reflect, Clone)]
+#[reflect(Component)]
+struct Speed(f32);
+
+async fn tell_speed(co: Co) -> Result {
+    co.read(|speed: &Speed| say(speed.0))
+}
+
+#[test]
+fn no_body_begins_on_an_entity_that_is_half_written() {
+    for was_spawned_before in [false, true] {
+        let mut game = game();
+        game.0.register_type::<Guard>().register_type::<Boss>().register_type::<Speed>();
+        if was_spawned_before {
+            game.spawn(Guard).despawn();
+        }
+        game.0.add_coroutine::<Guard>(tell_speed);
+        let entity = |index, first| DynamicEntity {
+            entity: Entity::from_raw_u32(index).unwrap(),
+            components: vec![first, Box::new(Speed(index as f32))],
+        };
+        let entities = vec![entity(1, Box::new(Guard)), entity(2, Box::new(Boss))];
+        DynamicWorld { resources: Vec::new(), entities }
+            .write_to_world(&mut game, &mut Default::default())
+            .unwrap();
+        game.spawn((Guard, Speed(3.0)));
+        game.step(1);
+        assert_said(["0 3", "1 1", "1 2"]);
+    }
+}
+
+#[test]
+fn a_scene_is_ready_once_the_models_of_its_descendants_are() {
+    let mut game = game();
+    let model = game.resource::<Assets<WorldAsset>>().reserve_handle();
+    let level = game.spawn_scene(bsn! { Value(1.0) }).unwrap().id();
+    let room = game.spawn(ChildOf(level)).id();
+    game.spawn((ChildOf(room), WorldAssetRoot(model.clone())));
+    game.entity_mut(level).start_coroutine(count_children);
+    game.step(3);
+    assert_said([]);
+    game.resource_mut::<Assets<WorldAsset>>().insert(&model, world_of(2)).unwrap();
+    game.step(3);
+    assert_said(["5 1"]);
+}

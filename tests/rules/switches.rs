@@ -98,6 +98,7 @@ fn our_systems_have_no_ambiguous_order() {
 #[test]
 fn the_next_due_time_follows_waits_speeds_and_pauses() {
     let mut game = Game::new();
+    game.time().set_max_delta(Duration::from_secs(3600));
     let due = |game: &Game| game.next_coroutine_due().map(|time| (time.as_secs_f64() * 1e3).round());
     game.start(async |co: Co| _ = co.message::<Note>().await);
     assert_eq!(due(&game), None);
@@ -172,6 +173,7 @@ fn the_fixed_clock_is_due_at_its_step_and_never_while_time_is_paused() {
     ];
     for (coroutine, millis) in cases {
         let mut game = Game::new();
+        game.time().set_max_delta(Duration::from_secs(3600));
         game.insert_resource(bevy_time::Time::<bevy_time::Fixed>::from_seconds(0.25));
         game.start(coroutine.clock(Clock::Fixed));
         game.step(3);
@@ -193,6 +195,7 @@ fn the_time_until_a_frame_is_needed_follows_the_fixed_clock() {
     };
     let fixed = |coroutine: Coroutine| {
         let mut game = Game::new();
+        game.time().set_max_delta(Duration::from_secs(3600));
         game.insert_resource(Time::<Fixed>::from_seconds(0.08));
         game.start(coroutine.clock(Clock::Fixed));
         game.step(1);

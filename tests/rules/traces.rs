@@ -159,3 +159,43 @@ fn counts_and_pass_time_reach_the_diagnostics() {
         [Paths::COUNT, Paths::RESUMES, Paths::PASS_TIME].map(|path| store.get(&path).unwrap().value());
     assert_eq!((count, resumes, time.is_some()), (Some(2.0), Some(1.0), true));
 }
+
+#[test]
+fn a_held_coroutines_trace_says_who_holds_it_where_and_for_how_long_it_has_waited() {
+    let mut game = Game::new();
+    let smith =
+        game.spawn((Name::new("Smith"), Coroutines::new(async |co: Co| _ = co.message::<Note>().await))).id();
+    let line = line!() + 2;
+    let talk = async move |co: Co| {
+        let _still = co.on(smith).hold();
+        pending::<()>().await;
+    };
+    let hero = game.spawn((Name::new("Hero"), Coroutines::new(Coroutine::new(talk).name("talk")))).id();
+    game.step(25);
+    let trace = &game.coroutine_traces()[0];
+    assert_eq!(trace.stack[0].waits[0].lasted, Some(Duration::from_millis(2500)));
+    let text = trace.to_string();
+    let holder = format!("held by `talk` on {hero} \"Hero\", at {}:{line}:", file!());
+    for part in [&format!("{smith} \"Smith\": paused by guard"), &holder, "for 2.5 s so far"] {
+        assert!(text.contains(part), "no `{part}` in: {text}");
+    }
+}
+
+#[cfg(feature = "diagnostics")]
+#[test]
+fn the_last_endings_are_kept_with_their_reasons() {
+    let mut game = Game::new();
+    for _ in 0..100 {
+        game.start(async |_: Co| {});
+    }
+    let (entity, _) = game.start_owned(after(9.0, "never"));
+    game.despawn(entity);
+    game.start(async |_: Co| -> Result { Err("no ammo".into()) });
+    game.start(after(9.0, "never").name("song")).stop();
+    game.step(1);
+    let endings = game.coroutine_endings();
+    let reasons: Vec<_> = endings[60..].iter().map(|ending| &*ending.reason).collect();
+    assert_eq!(reasons, ["it returned", "its entity was despawned", "no ammo", "its handle stopped it"]);
+    assert!(endings[63].to_string().starts_with("coroutine `song` on "));
+    assert_one(errors(), &["no ammo"]);
+}

@@ -1,64 +1,71 @@
 //! An animation that is being awaited: its delay, and then its step.
 
-use super::{Animation, Destination, Plan, Playback};
+use super::{
+    Animatable, Animation, Destination, Plan, Playback, Stable,
+    legs::{Legs, Place},
+    path::{Turn, match_colours},
+};
 use crate::{
-    co::{CleanupGuard, restore_on_drop},
-    error::CoroutineError,
+    co::{CleanupGuard, restore_field_on_drop},
+    error::{CoroutineError, Site},
     motion::{
         kinds::{Step, has_reached, length_of},
         stepping::Stepping,
     },
-    runtime::{Until, Wait, WaitContext, Waiting, with_current},
+    runtime::{Until, Wait, WaitContext, Waiting, misuse, with_current},
     time::{TOLERANCE, duration, nanos},
 };
-use bevy_color::{Color, Mix};
 use bevy_curve::Curve;
 use bevy_ecs::{component::Mutable, prelude::*};
-use bevy_math::TryStableInterpolate;
-use core::{any::Any, fmt, marker::PhantomData, mem, ops::ControlFlow, ptr};
+use core::{any::TypeId, fmt, marker::PhantomData, mem, ops::ControlFlow, ptr};
 
 /// The [`Wait`] behind `animation.await`.
-pub struct Playing<C, V, F, E> {
-    stage: Stage<C, V, F, E>,
+pub struct Playing<C, V, F, E, How = Stable> {
+    stage: Stage<C, V, F, E, How>,
     /// After the stage, so that the step is gone before the field is put back.
     restore: Option<CleanupGuard>,
     playback: Option<Playback>,
 }
 
-impl<C, V, F, E> Drop for Playing<C, V, F, E> {
+impl<C, V, F, E, How> Drop for Playing<C, V, F, E, How> {
     fn drop(&mut self) {
-        self.playback.iter().for_each(Playback::end);
+        if let Some(playback) = &self.playback {
+            playback.end();
+        }
     }
 }
 
-enum Stage<C, V, F, E> {
-    Unbegun(Animation<C, V, F, E>),
+enum Stage<C, V, F, E, How> {
+    Unbegun(Animation<C, V, F, E, How>),
     /// With the reading of the clock at which the motion begins, and the value from before a given start.
-    Delayed(Animation<C, V, F, E>, u128, Option<V>),
-    Moving(Stepping<Motion<C, V, F, E>>),
+    Delayed(Animation<C, V, F, E, How>, u128, Option<V>),
+    Moving(Stepping<Motion<C, V, F, E, How>>),
     Over,
 }
 
-impl<C, V, F, E> IntoFuture for Animation<C, V, F, E>
+impl<C, V, F, E, How> IntoFuture for Animation<C, V, F, E, How>
 where
     C: Component<Mutability = Mutable>,
-    V: TryStableInterpolate + Send + Sync + 'static,
+    V: Animatable<How> + Send + Sync + 'static,
+    How: 'static,
     F: Fn(&mut C) -> &mut V + Clone + Send + 'static,
     E: Curve<f32> + Send + 'static,
 {
     type Output = Result;
-    type IntoFuture = Waiting<Playing<C, V, F, E>>;
+    type IntoFuture = Waiting<Playing<C, V, F, E, How>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let (site, playback) = (self.plan.site, self.plan.playback.get().cloned());
+        let site = self.plan.site;
+        let playback = self.plan.playback.get().cloned();
         Waiting::at(site, Playing { stage: Stage::Unbegun(self), restore: None, playback })
     }
 }
 
-impl<C, V, F, E> Wait for Playing<C, V, F, E>
+impl<C, V, F, E, How> Wait for Playing<C, V, F, E, How>
 where
     C: Component<Mutability = Mutable>,
-    V: TryStableInterpolate + Send + Sync + 'static,
+    V: Animatable<How> + Send + Sync + 'static,
+    How: 'static,
     F: Fn(&mut C) -> &mut V + Clone + Send + 'static,
     E: Curve<f32> + Send + 'static,
 {
@@ -87,14 +94,15 @@ where
 
 type Checked = Result<ControlFlow<Result, Until>>;
 
-impl<C, V, F, E> Playing<C, V, F, E>
+impl<C, V, F, E, How> Playing<C, V, F, E, How>
 where
     C: Component<Mutability = Mutable>,
-    V: TryStableInterpolate + Send + Sync + 'static,
+    V: Animatable<How> + Send + Sync + 'static,
+    How: 'static,
     F: Fn(&mut C) -> &mut V + Clone + Send + 'static,
     E: Curve<f32> + Send + 'static,
 {
-    fn begin(&mut self, animation: Animation<C, V, F, E>, cx: &mut WaitContext) -> Checked {
+    fn begin(&mut self, animation: Animation<C, V, F, E, How>, cx: &mut WaitContext) -> Checked {
         let Animation { plan, field, .. } = &animation;
         let delay = match check_times(plan) {
             Ok(delay) => delay,
@@ -102,27 +110,24 @@ where
         };
         let mut before = None;
         if plan.restores || plan.from.is_some() {
-            let (field_id, value) = plan.target.with(|component: &mut C| {
-                let (base, field) = (ptr::from_ref(component).addr(), field(component));
+            let (place, value) = plan.target.with(|component: &mut C| {
+                let base = ptr::from_ref(component).addr();
+                let field = field(component);
                 let value = field.clone();
-                plan.from.iter().for_each(|from| *field = from.clone());
+                if let Some(from) = &plan.from {
+                    *field = from.clone();
+                }
                 // A component moves with its entity's table. A field that it keeps on the heap does not.
                 let address = ptr::from_ref(field).addr();
-                (
-                    address.checked_sub(base).filter(|&offset| offset < size_of::<C>()).unwrap_or(address),
-                    value,
-                )
+                let offset = address.checked_sub(base).filter(|&offset| offset < size_of::<C>());
+                (offset.unwrap_or(address), value)
             })?;
             if plan.restores {
                 let field = field.clone();
-                let put_back = move |mut entity: EntityWorldMut, value| {
-                    entity
-                        .get_mut::<C>()
-                        .into_iter()
-                        .zip([value])
-                        .for_each(|(mut it, value)| *field(&mut it) = value);
-                };
-                self.restore = Some(restore_on_drop::<C, V>(plan.target, field_id, value.clone(), put_back)?);
+                let mut kept = value.clone();
+                let exchange = move |component: &mut C| mem::swap(field(component), &mut kept);
+                self.restore =
+                    Some(restore_field_on_drop(plan.target, (TypeId::of::<V>(), place), exchange)?);
             }
             before = plan.from.is_some().then_some(value);
         }
@@ -136,7 +141,7 @@ where
 
     fn move_off(
         &mut self,
-        animation: Animation<C, V, F, E>,
+        animation: Animation<C, V, F, E, How>,
         time: Option<u128>,
         before: Option<V>,
         cx: &mut WaitContext,
@@ -146,35 +151,42 @@ where
             Some(before) => before,
             None => plan.target.with(|component: &mut C| field(component).clone())?,
         };
-        let mut from = plan.from.unwrap_or_else(|| present.clone());
-        let to = match plan.to {
-            Destination::Present => present,
-            Destination::To(to) => to,
-            Destination::By(by, offset) => offset(&from, &by),
+        let legs = Legs {
+            leg: length_of(plan.seconds),
+            rest: length_of(plan.repeat_delay),
+            count: plan.legs,
+            yoyo: plan.yoyo,
         };
-        let start = from.clone();
-        // Bevy only interpolates within one colour space, and its constants are not all in the same.
-        if let Some((from, to)) =
-            (&mut from as &mut dyn Any).downcast_mut::<Color>().zip((&to as &dyn Any).downcast_ref::<Color>())
-            && from.try_interpolate_stable(to, 0.0).is_err()
-        {
-            *from = to.mix(from, 1.0);
-        }
-        if from.try_interpolate_stable(&to, 0.0).is_err() {
-            return Err(CoroutineError::BadAnimation(plan.site, "has ends in different units").into());
+        let start = plan.from.unwrap_or_else(|| present.clone());
+        let (end, turn) = match plan.to {
+            Destination::Present => (present, None),
+            Destination::To(to) => (to, None),
+            Destination::By(by, offset) => (offset(&start, &by), Turn::the_long_way(&by)),
+            Destination::Turn(turn) if turn.is_valid() => (turn.part(&start, 1.0), Some(turn)),
+            Destination::Turn(_) => {
+                return Err(refuse(plan.site, "turns about no axis, or by no finite angle"));
+            }
+        };
+        let mut from = start.clone();
+        let mut to = end.clone();
+        let is_end_touched = match_colours(&mut from, &mut to);
+        if from.toward(&to, 0.0).is_none() {
+            return Err(refuse(plan.site, "has ends in different units"));
         }
 
-        let (leg, playback) = (length_of(plan.seconds), self.playback.clone());
-        let length = if plan.legs == 0.0 { 0.0 } else { leg * plan.legs };
-        playback.iter().for_each(|playback| playback.set_lengths(length, leg));
-        let is_plain = plan.legs == 1.0 && playback.is_none();
-        let legs = (!is_plain).then(|| {
-            Box::new(Legs { start, leg, count: plan.legs, yoyo: plan.yoyo, playback: playback.clone() })
-        });
-        let motion = Motion { field, ease, from, to, length, legs, component: PhantomData };
+        let playback = self.playback.clone();
+        if let Some(playback) = &playback {
+            playback.set_legs(legs);
+        }
+        let length = legs.length();
+        let shows_at_once = length <= TOLERANCE as f64 || playback.as_ref().is_some_and(Playback::was_sought);
+        let is_plain = legs.count == 1.0 && playback.is_none() && turn.is_none() && !is_end_touched;
+        let extras =
+            (!is_plain).then(|| Box::new(Extras { start, end, legs, turn, playback: playback.clone() }));
+        let motion = Motion { field, ease, from, to, length, extras, component: PhantomData };
         let mut stepping = Stepping::new(plan.target, motion);
-        stepping.at_once_from = time
-            .or_else(|| (length <= TOLERANCE as f64).then(|| with_current(|current| current.start_time())));
+        stepping.at_once_from =
+            time.or_else(|| shows_at_once.then(|| with_current(|current| current.start_time())));
         let checked = stepping.check(cx);
         if let Some((playback, key)) = playback.zip(stepping.key) {
             with_current(|current| playback.attach(key, current.runtime.hub()));
@@ -184,21 +196,26 @@ where
     }
 }
 
+fn refuse(site: Site, why: &'static str) -> BevyError {
+    misuse(CoroutineError::BadAnimation(site, why)).into()
+}
+
 /// Gives the delay in nanoseconds.
 fn check_times<V>(plan: &Plan<V>) -> Result<u64, CoroutineError> {
-    if nanos(plan.seconds, plan.site)? <= TOLERANCE && plan.legs.is_infinite() {
+    let period = nanos(plan.seconds, plan.site)?.max(nanos(plan.repeat_delay, plan.site)?);
+    if period <= TOLERANCE && plan.legs.is_infinite() {
         return Err(CoroutineError::BadAnimation(plan.site, "repeats for ever, but has no length"));
     }
     nanos(plan.delay, plan.site)
 }
 
-impl<C, V, F, E> fmt::Debug for Playing<C, V, F, E> {
+impl<C, V, F, E, How> fmt::Debug for Playing<C, V, F, E, How> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Playing").finish_non_exhaustive()
     }
 }
 
-struct Motion<C, V, F, E> {
+struct Motion<C, V, F, E, How> {
     field: F,
     ease: E,
     from: V,
@@ -206,41 +223,39 @@ struct Motion<C, V, F, E> {
     /// Of all legs together, in nanoseconds.
     length: f64,
     /// Out of line, since the speed of a crowd's steps is mostly that of reading them.
-    legs: Option<Box<Legs<V>>>,
-    component: PhantomData<fn() -> C>,
+    extras: Option<Box<Extras<V>>>,
+    component: PhantomData<fn() -> (C, How)>,
 }
 
-/// What an animation has that is more than one pass from start to end.
-struct Legs<V> {
-    /// To end on. The start that is interpolated from may be in another colour space.
+/// What an animation has that is more than one straight pass from start to end.
+struct Extras<V> {
+    /// To rest and end on. Those that are interpolated may be in another colour space, or of another hue.
     start: V,
-    leg: f64,
-    count: f64,
-    yoyo: bool,
+    end: V,
+    legs: Legs,
+    turn: Option<Turn<V>>,
     playback: Option<Playback>,
 }
 
-impl<V> Legs<V> {
-    /// How far from the start value the time has come, from 0.0 to 1.0, and whether it ends there.
-    fn advance(&self, nanos: f64, total: f64, length: f64) -> (f64, bool) {
-        let (at, is_last) = match &self.playback {
+impl<V> Extras<V> {
+    /// Where the time has brought it, and whether it ends there.
+    fn advance(&self, nanos: f64, total: f64, length: f64) -> (Place, bool) {
+        let (time, is_last) = match &self.playback {
             Some(playback) => playback.advance(nanos, length),
             None => (total, has_reached(length, total)),
         };
-        let is_at_end = has_reached(length, at) && self.count > 0.0;
-        let (index, k) = match at / self.leg {
-            _ if is_at_end => (self.count - 1.0, 1.0),
-            legs if self.count > 0.0 => (legs.floor(), legs.fract()),
-            _ => (0.0, 0.0),
-        };
-        (if self.yoyo && index % 2.0 == 1.0 { 1.0 - k } else { k }, is_last)
+        match self.legs.place_at(time) {
+            Place::Moving(_) if is_last => (Place::Start, true),
+            place => (place, is_last),
+        }
     }
 }
 
-impl<C, V, F, E> Step for Motion<C, V, F, E>
+impl<C, V, F, E, How> Step for Motion<C, V, F, E, How>
 where
     C: Component<Mutability = Mutable>,
-    V: TryStableInterpolate + Send + Sync + 'static,
+    V: Animatable<How> + Send + Sync + 'static,
+    How: 'static,
     F: Fn(&mut C) -> &mut V + Clone + Send + 'static,
     E: Curve<f32> + Send + 'static,
 {
@@ -249,26 +264,34 @@ where
 
     #[inline]
     fn step(&mut self, mut component: Mut<C>, nanos: f64, total: f64) -> ControlFlow<()> {
-        let (k, is_last) = match &self.legs {
-            Some(legs) => legs.advance(nanos, total, self.length),
-            None if has_reached(self.length, total) => (1.0, true),
-            None => (total / self.length, false),
+        let (place, is_last) = match &self.extras {
+            Some(extras) => extras.advance(nanos, total, self.length),
+            None if has_reached(self.length, total) => (Place::End, true),
+            None => (Place::Moving(total / self.length), false),
         };
-        let field = (self.field)(&mut component);
-        if is_last {
-            *field = self.legs.as_ref().filter(|_| k == 0.0).map_or(&self.to, |legs| &legs.start).clone();
-            return ControlFlow::Break(());
+        let extras = self.extras.as_deref();
+        let value = match place {
+            Place::Start => Some(extras.map_or(&self.from, |extras| &extras.start).clone()),
+            Place::End => Some(extras.map_or(&self.to, |extras| &extras.end).clone()),
+            Place::Moving(k) => {
+                let domain = self.ease.domain();
+                let at =
+                    if domain.is_bounded() { domain.start() + k as f32 * domain.length() } else { k as f32 };
+                let k = self.ease.sample_clamped(at);
+                match extras.and_then(|extras| extras.turn.as_ref()) {
+                    Some(turn) => Some(turn.part(&self.from, k)),
+                    None => self.from.toward(&self.to, k),
+                }
+            }
+        };
+        if let Some(value) = value {
+            *(self.field)(&mut component) = value;
         }
-        let domain = self.ease.domain();
-        let at = if domain.is_bounded() { domain.start() + k as f32 * domain.length() } else { k as f32 };
-        if let Ok(value) = self.from.try_interpolate_stable(&self.to, self.ease.sample_clamped(at)) {
-            *field = value;
-        }
-        ControlFlow::Continue(())
+        if is_last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn end(&self, total: f64) -> f64 {
-        let playback = self.legs.as_ref().and_then(|legs| legs.playback.as_ref());
+        let playback = self.extras.as_ref().and_then(|extras| extras.playback.as_ref());
         playback.map_or(self.length, |playback| total + playback.left(self.length))
     }
 

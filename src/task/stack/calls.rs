@@ -123,6 +123,20 @@ impl YieldStack {
         key
     }
 
+    /// Gives a call another body, and wakes it. Gives `false` if that has to wait, as it is being polled.
+    pub fn exchange_body(&mut self, key: CallKey, make: impl FnOnce(Body) -> Body) -> bool {
+        let Some(call) = self.find(key) else { return true };
+        if call.returned.is_some() {
+            // It is a small record by now, which goes with its caller.
+            return true;
+        }
+        let Some(place) = self.place(key.id) else { return true };
+        let Some(Runnable { body, waker }) = place.take() else { return false };
+        *place = Some(Runnable { body: make(body), waker });
+        self.wake(key.id);
+        true
+    }
+
     /// Marks a call as over, and gives it to be filled with its outcome.
     pub fn leave(&mut self, id: BodyId) -> Option<&mut CalledBody> {
         if id == self.front_id {

@@ -42,13 +42,21 @@ impl Model {
         }
         self.all.push(co);
         if self.all[id].ended.is_none() {
-            self.end_doomed(|other, co| other < id && co.owner == owner);
-        }
-        self.queued.retain(|&other| other != id);
-        if self.can_run(id) {
-            self.resume(id, false);
+            self.begin(id);
         }
         id
+    }
+
+    /// A start comes after every stopped coroutine's clean-ups, or waits for them.
+    pub(super) fn begin(&mut self, id: usize) {
+        self.end_doomed();
+        let is_part_of_doomed = self.line(id).iter().any(|other| self.doomed.contains(other));
+        self.queued.retain(|&other| other != id);
+        if self.is_any_doomed_executing() && !is_part_of_doomed {
+            self.waiting_starts.push(id);
+        } else if self.can_run(id) {
+            self.resume(id, false);
+        }
     }
 
     pub(super) fn change_state(&mut self) {
@@ -111,7 +119,7 @@ impl Model {
                     return false;
                 }
                 self.stop(self.alive(|co| on && co.owner == owner && co.extra == Some(Extra::StopOnDisable)));
-                self.end_doomed(|_, co| co.owner == owner);
+                self.settle();
             }
             Control::PauseCrowd(..) | Control::CrowdSpeed(..) | Control::SkipGroup | Control::StopGroup => {
                 self.read_requests();

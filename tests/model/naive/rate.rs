@@ -1,8 +1,14 @@
 //! A coroutine's rate, worked out afresh from everything that could bear on it.
 
-use super::{Model, Setting};
+use super::{Model, Setting, TimeGuard};
 use crate::program::{Covers, Crowd, Extra};
 use std::iter::successors;
+
+impl TimeGuard {
+    fn halts(&self) -> bool {
+        self.scale.is_none_or(|scale| scale == 0.0)
+    }
+}
 
 impl Model {
     /// The coroutine, its parent, and so on.
@@ -48,15 +54,44 @@ impl Model {
         );
 
         for guard in self.guards.iter().flatten().filter(|guard| !line.contains(&guard.maker)) {
-            let Some(&nearest) = line.iter().find(|&&id| self.covers(guard.covers, id)) else { continue };
-            let is_exempt =
-                |&id: &usize| self.all[id].owner == self.all[nearest].owner && self.is_unscaled(id);
-            if matches!(guard.covers, Covers::Crowd(_)) || !line.iter().any(is_exempt) {
+            let is_in_circle =
+                |&maker: &usize| self.reaches(guard, maker) && self.would_halt(maker, guard.maker);
+            if self.reaches(guard, id) && !(guard.halts() && line.iter().any(is_in_circle)) {
                 let paused = guard.scale.is_none() && self.all[id].began.is_some();
                 reasons.push(Setting { paused, speed: guard.scale });
             }
         }
         reasons
+    }
+
+    /// Whether a guard covers a coroutine that does not ignore it, whoever has made it.
+    fn reaches(&self, guard: &TimeGuard, id: usize) -> bool {
+        let line = self.line(id);
+        let Some(&nearest) = line.iter().find(|&&id| self.covers(guard.covers, id)) else { return false };
+        let is_exempt = |&id: &usize| self.all[id].owner == self.all[nearest].owner && self.is_unscaled(id);
+        self.all[id].ended.is_none()
+            && (matches!(guard.covers, Covers::Crowd(_)) || !line.iter().any(is_exempt))
+    }
+
+    /// Whether the holds of one maker reach another, or reach a maker whose holds do, and so on.
+    fn would_halt(&self, from: usize, to: usize) -> bool {
+        let halts: Vec<_> = self.guards.iter().flatten().filter(|guard| guard.halts()).collect();
+        let mut makers = vec![from];
+        let mut visited = 0;
+        while let Some(&maker) = makers.get(visited) {
+            for own in halts.iter().filter(|guard| guard.maker == maker) {
+                if self.reaches(own, to) {
+                    return true;
+                }
+                for other in &halts {
+                    if self.reaches(own, other.maker) && !makers.contains(&other.maker) {
+                        makers.push(other.maker);
+                    }
+                }
+            }
+            visited += 1;
+        }
+        false
     }
 
     pub(super) fn is_paused(&self, id: usize) -> bool {

@@ -14,6 +14,7 @@ mod harness;
 mod inspector;
 mod moonshine;
 mod physics;
+mod remote;
 mod rollback;
 mod scenes;
 mod ui;
