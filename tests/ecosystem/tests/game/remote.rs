@@ -36,5 +36,8 @@ fn a_tool_turns_traces_on_and_reads_them() {
     let enabled = ask(&mut app, port, ENABLE);
     assert!(!enabled.contains("error"), "{enabled}");
     let answer = ask(app.step_frames(1), port, READ);
-    assert!(answer.contains(r#""name":"wait_for_dawn""#) && answer.contains(r#""entity_name":"Smith""#), "{answer}");
+    assert!(
+        answer.contains(r#""name":"wait_for_dawn""#) && answer.contains(r#""entity_name":"Smith""#),
+        "{answer}"
+    );
 }
