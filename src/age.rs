@@ -22,3 +22,16 @@ impl Age {
         Self(NEXT.load(Ordering::Relaxed))
     }
 }
+
+#[cfg(feature = "save")]
+impl Age {
+    /// An age from a save, which all later ones will be above. One that no game reaches counts as none, so
+    /// that an edited save cannot use up the rest.
+    pub fn loaded(number: u64) -> Self {
+        if number >= 1 << 60 {
+            return Self::NONE;
+        }
+        NEXT.fetch_max(number + 1, Ordering::Relaxed);
+        Self(number)
+    }
+}

@@ -7,8 +7,10 @@ mod options;
 mod output;
 mod status;
 
-#[cfg(feature = "state")]
+#[cfg(any(feature = "save", feature = "state"))]
 pub(crate) use options::StartHook;
+#[cfg(feature = "save")]
+pub(crate) use options::{SavedOptions, StateTie, Ties};
 #[cfg(feature = "save")]
 pub use output::Never;
 pub(crate) use {
@@ -57,6 +59,11 @@ impl<T> Coroutine<T> {
         let body = SyncCell::new(Body::root(body));
         let kind = BodyKind::of::<Fut>();
         Self { body, kind, options: Options::default(), value: PhantomData }
+    }
+
+    #[cfg(feature = "save")]
+    pub(crate) fn of_parts(body: Body, kind: &'static BodyKind, options: Options) -> Self {
+        Self { body: SyncCell::new(body), kind, options, value: PhantomData }
     }
 
     /// Sets the name that errors, traces, `stop_named` and [`replace`](Self::replace) use.

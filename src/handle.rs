@@ -4,6 +4,8 @@ mod ending;
 mod guards;
 
 pub use ending::CoroutineResult;
+#[cfg(feature = "save")]
+pub(crate) use guards::Stopper;
 pub use guards::{Hold, StopOnDrop};
 
 use crate::{
@@ -40,13 +42,18 @@ use std::sync::Arc;
 /// ```
 pub struct CoroutineHandle<T = ()> {
     task: Option<Arc<Task>>,
+    /// In a snapshot it has no task, but data that says which coroutine it is of.
+    #[cfg(feature = "save")]
+    pub(crate) dormant: Option<Arc<dyn core::any::Any + Send + Sync>>,
     value: PhantomData<fn() -> T>,
 }
 
 impl<T> CoroutineHandle<T> {
     pub(crate) fn new(task: Arc<Task>) -> Self {
         task.add_handle();
-        Self { task: Some(task), value: PhantomData }
+        let mut handle = Self::default();
+        handle.task = Some(task);
+        handle
     }
 
     pub(crate) fn task(&self) -> Option<&Arc<Task>> {
@@ -117,7 +124,15 @@ impl<T> CoroutineHandle<T> {
 
 impl<T> Clone for CoroutineHandle<T> {
     fn clone(&self) -> Self {
-        self.task.clone().map(Self::new).unwrap_or_default()
+        if let Some(task) = &self.task {
+            task.add_handle();
+        }
+        Self {
+            task: self.task.clone(),
+            #[cfg(feature = "save")]
+            dormant: self.dormant.clone(),
+            value: PhantomData,
+        }
     }
 }
 
@@ -146,7 +161,12 @@ impl<T> Hash for CoroutineHandle<T> {
 
 impl<T> Default for CoroutineHandle<T> {
     fn default() -> Self {
-        Self { task: None, value: PhantomData }
+        Self {
+            task: None,
+            #[cfg(feature = "save")]
+            dormant: None,
+            value: PhantomData,
+        }
     }
 }
 

@@ -78,8 +78,8 @@ pub use owner::{start_coroutine, start_coroutine_with};
 pub use saved::generated as __saved;
 #[cfg(feature = "save")]
 pub use saved::{
-    RegisterSaved, SaveError, SavedBody, SavedCo, SavedCoroutine, SavedCoroutines, SavedFn,
-    SavedSubscription, saved,
+    Misfit, OutlineCheck, OutlineError, RegisterSaved, SaveError, SavedBody, SavedCo, SavedCoroutine,
+    SavedCoroutines, SavedFn, SavedInert, SavedOutlines, SavedSubscription, begin_load, end_load, saved,
 };
 #[cfg(feature = "reflect")]
 pub use trace::CoroutineInspector;
@@ -120,6 +120,6 @@ pub mod prelude {
         Yielder, join, join_all, race, race_all, try_join, try_race,
     };
     #[cfg(feature = "save")]
-    pub use crate::{RegisterSaved, SavedCo, SavedCoroutine, SavedCoroutines, saved};
+    pub use crate::{RegisterSaved, SavedCo, SavedCoroutine, SavedCoroutines, SavedOutlines, saved};
     pub use core::ops::ControlFlow;
 }

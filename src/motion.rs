@@ -7,8 +7,12 @@ mod rows;
 mod stepping;
 mod steps;
 
+#[cfg(all(feature = "animate", feature = "save"))]
+pub(crate) use animation::until_delay_ends;
 #[cfg(feature = "animate")]
 pub use animation::{Animatable, Animation, Linear, Offset, Playback, Playing, Precise, Stable};
+#[cfg(feature = "save")]
+pub(crate) use stepping::Stepping;
 pub(crate) use {
     kinds::{EachFrame, EachFrameFor, Step, Test, Tween},
     stepping::run_step,

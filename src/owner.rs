@@ -20,19 +20,30 @@ pub(crate) use scene::{WasReady, follow_scenes};
 pub use scene::{start_coroutine, start_coroutine_with};
 #[cfg(feature = "state")]
 pub(crate) use states::follow_states;
+#[cfg(all(feature = "save", feature = "state"))]
+pub(crate) use states::{hook_for_loaded, note_state_type};
 pub use {
     behaviour::AddCoroutine,
     commands::{CoroutineCommands, EntityCoroutineCommands},
+    disabling::BecameDisabled,
     group::CoroutineGroup,
 };
+#[cfg(feature = "save")]
 pub(crate) use {
-    disabling::{BecameDisabled, follow_disabling, is_disabled},
+    behaviour::SavedBehaviours,
+    by_scene::is_by_scene,
+    lifecycle::{Unowned, adopt},
+};
+pub(crate) use {
+    disabling::{follow_disabling, is_disabled, query_with_disabled},
     group::Crowd,
     guards::{is_within, turn_guards},
     lifecycle::{Carrier, after_end, begin_on, start_on},
     observer::keep_observer,
 };
 
+#[cfg(feature = "save")]
+use crate::task::Asked;
 use crate::{
     coroutine::IntoCoroutine,
     handle::{CoroutineHandle, checked_speed},
@@ -174,6 +185,8 @@ impl Coroutines {
 
     /// Stops the coroutines with this name, be it explicit or the default one.
     pub fn stop_named(&mut self, name: impl AsRef<str>) {
+        #[cfg(feature = "save")]
+        self.ask_of_loaded(|| Asked::StopNamed(name.as_ref().to_owned()));
         for task in self.namesakes().take_named(name.as_ref()) {
             task.stop(Why::Name);
         }
@@ -181,6 +194,8 @@ impl Coroutines {
 
     /// Stops all of the entity's coroutines.
     pub fn stop_all(&mut self) {
+        #[cfg(feature = "save")]
+        self.ask_of_loaded(|| Asked::Stop);
         for task in self.tasks.iter() {
             task.stop(Why::Entity);
         }
@@ -210,7 +225,22 @@ impl Coroutines {
     /// [`skip`](CoroutineHandle::skip)s the entity's coroutines together, so that their effects keep
     /// their order.
     pub fn skip(&mut self) {
+        #[cfg(feature = "save")]
+        self.ask_of_loaded(|| Asked::Skip);
         Task::skip_all(self.tasks.iter());
+    }
+
+    #[cfg(feature = "save")]
+    fn ask_of_loaded(&self, control: impl FnOnce() -> Asked) {
+        if let Some((hub, entity)) = &self.link {
+            hub.ask_of_loaded(*entity, control);
+        }
+    }
+
+    /// The tasks that have not ended, be they stopped or not.
+    #[cfg(feature = "save")]
+    pub(crate) fn tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.tasks.iter()
     }
 
     fn dial(&mut self) -> &Dial {

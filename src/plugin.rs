@@ -84,6 +84,8 @@ impl Plugin for CoroutinePlugin {
             run_steps: motion::run_steps,
             catch_up_steps: motion::catch_up_steps,
             before_round: wait::run_pumps,
+            #[cfg(feature = "save")]
+            complete_loads: crate::saved::complete_loads,
         };
         app.insert_resource(Scheduler::new(clients, Box::new(motion::AllSteps::default())));
         owner::follow_disabling(app.world_mut());
@@ -129,11 +131,6 @@ impl Plugin for CoroutinePlugin {
             .add_systems(StopOnExit, crate::trace::refresh_inspector.before(stop_on_exit));
         #[cfg(feature = "save")]
         crate::saved::set_up(app);
-        #[cfg(feature = "save")]
-        app.add_systems(
-            RunCoroutines,
-            crate::saved::mark_changed.after(CoroutineSystems::Main).ambiguous_with_all(),
-        );
         #[cfg(feature = "scene")]
         owner::follow_scenes(app.world_mut());
         #[cfg(feature = "redraw")]
@@ -152,10 +149,28 @@ fn with_runtime(world: &mut World, f: impl FnOnce(&mut Runtime, &mut World)) {
     world.flush();
     let entered = enter(world, |runtime, world| {
         #[cfg(feature = "save")]
-        crate::saved::put_in_order(world);
+        catch_up_with_loads(runtime, world);
         f(runtime, world);
     });
     entered.unwrap_or_else(|error| report(world, error.into()));
+}
+
+/// A load counts from the clocks as they stand, so it is completed before any of them moves.
+#[cfg(feature = "save")]
+fn catch_up_with_loads(runtime: &Runtime, world: &mut World) {
+    crate::saved::follow_changes(runtime, world, None);
+    runtime.complete_loads(world);
+}
+
+fn run_pass(world: &mut World, pass: Pass) {
+    with_runtime(world, |runtime, world| {
+        runtime.run_pass(world, pass);
+        #[cfg(feature = "save")]
+        {
+            runtime.settle(world);
+            crate::saved::follow_changes(runtime, world, Some(pass));
+        }
+    });
 }
 
 fn begin_frame(world: &mut World) {
@@ -172,6 +187,9 @@ fn begin_later_frame(world: &mut World, mut is_past_startup: Local<bool>) {
 }
 
 fn read_clocks(world: &mut World) {
+    if Runtime::is_loading(world) {
+        with_runtime(world, |_, _| {});
+    }
     _ = Runtime::of(world).map(|mut runtime| runtime.read_time(world, true));
 }
 
@@ -180,20 +198,20 @@ fn begin_step(world: &mut World) {
 }
 
 fn main_pass(world: &mut World) {
-    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Main));
+    run_pass(world, Pass::Main);
 }
 
 fn fixed_pass(world: &mut World) {
-    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Fixed));
+    run_pass(world, Pass::Fixed);
 }
 
 #[cfg(feature = "transform")]
 fn late_pass(world: &mut World) {
-    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Late));
+    run_pass(world, Pass::Late);
 }
 
 fn last_pass(world: &mut World) {
-    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Last));
+    run_pass(world, Pass::Last);
 }
 
 /// A system that runs one step of [`Clock::Manual`](crate::Clock::Manual), and resumes what is due on
@@ -214,7 +232,7 @@ fn last_pass(world: &mut World) {
 /// assert_eq!(turns.status(), CoroutineStatus::Finished);
 /// ```
 pub fn run_manual_coroutines(world: &mut World) {
-    with_runtime(world, |runtime, world| runtime.run_pass(world, Pass::Manual));
+    run_pass(world, Pass::Manual);
 }
 
 fn stop_on_exit(world: &mut World, mut exits: Local<MessageCursor<AppExit>>) {

@@ -1,28 +1,53 @@
 //! Coroutines that are plain data, and so can be saved, cloned and rolled back.
 //!
-//! `#[saved]` turns a body into a loop over segments, which keeps its variables in a frame. An ordinary
-//! task runs that loop and awaits ordinary waits. To load one, a new task is given the old one's clock,
-//! and makes each wait again with that clock turned back to when the wait began.
+//! `#[saved]` turns a body into a loop over segments, which keeps its variables in a frame. The component
+//! owns the frames. An ordinary task runs that loop and awaits ordinary waits, and can be made again from
+//! the frames. `docs/architecture.md` lists these files in the order to read them.
 
+mod attach;
+mod bodies;
 mod body;
+mod changes;
+mod check;
 mod co;
+mod code;
+mod complete;
 mod component;
 mod data;
 mod encoding;
 mod entry;
 mod error;
 mod fit;
+mod format;
 mod frame;
+mod guards;
+mod handles;
+mod hooks;
 mod items;
-mod live;
-mod loading;
+mod loader;
 mod machine;
+mod marks;
+mod names;
+mod outline;
+mod places;
+mod probes;
+mod read;
 mod record;
-mod reflection;
+mod register;
+mod run;
+mod samples;
+mod scopes;
 mod shape;
 mod slot;
+mod start;
 mod subscription;
+mod tasks;
+mod types;
+mod view;
 mod waits;
+mod walk;
+mod write;
+mod writer;
 
 /// Turns an `async fn` into a body that can be saved, loaded and rolled back.
 ///
@@ -56,24 +81,51 @@ mod waits;
 /// assert_eq!(app.world().get::<Distance>(twin).unwrap().0, 10.0);
 /// ```
 pub use bevy_yield_macros::saved;
-pub(crate) use loading::{mark_changed, put_in_order, set_up};
 pub use {
-    body::{SavedBody, SavedCoroutine, SavedFn},
+    attach::SavedInert,
+    body::{SavedBody, SavedCoroutine},
+    check::{Misfit, OutlineCheck, OutlineError, SavedOutlines},
     co::SavedCo,
+    code::SavedFn,
+    complete::{begin_load, end_load},
     component::SavedCoroutines,
     error::SaveError,
-    fit::RegisterSaved,
+    register::RegisterSaved,
     subscription::SavedSubscription,
 };
+pub(crate) use {
+    changes::follow_changes,
+    complete::complete_loads,
+    view::{BodyView, View, WaitView, bodies_of},
+};
+
+use crate::owner::{BecameDisabled, SavedBehaviours};
+use bevy_app::App;
+use bevy_ecs::reflect::AppTypeRegistry;
+
+pub(crate) fn set_up(app: &mut App) {
+    app.init_resource::<loader::Loader>()
+        .init_resource::<bodies::Bodies>()
+        .init_resource::<changes::Changes>()
+        .insert_resource(SavedBehaviours { start: start::start_behaviour, stop: start::stop_behaviours })
+        .init_resource::<AppTypeRegistry>()
+        .register_type::<SavedCoroutines>();
+    subscription::note_entity_events::<BecameDisabled>();
+    subscription::prepare_entity_events::<BecameDisabled>(app.world_mut());
+}
 
 /// What the code from `#[saved]` calls. It is not for use by hand, and changes with the macro.
 pub mod generated {
     pub use super::{
-        body::{new_body, poll_once},
+        body::new_body,
+        code::code,
         items::SavedItems,
-        machine::{Machine, SUSPEND, arrived},
-        shape::{Place, Shape, WaitShape},
-        slot::{Slot, slot},
+        machine::{DEFAULTS, Machine, SUSPEND, arrived},
+        probes::{Probe, Untold, same_type},
+        scopes::{Declared, Taken},
+        shape::{CleanUpShape, LayoutCell, Place, Shape, Variable, WaitShape},
+        slot::{Slot, empty, slot},
+        waits::{awaited, called},
     };
     pub use crate::coroutine::Never;
 }

@@ -22,6 +22,64 @@ impl<T> Lock<T> {
     }
 }
 
+/// A value that is taken out of its lock for as long as a user's code looks at it.
+pub(crate) struct Lent<T>(Lock<Place<T>>);
+
+enum Place<T> {
+    Here(T),
+    /// The thread with this mark has it, and is about to bring it back.
+    Visited(usize),
+    Taken,
+}
+
+fn thread_mark() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| core::ptr::from_ref(mark).addr())
+}
+
+impl<T> Lent<T> {
+    pub fn new(value: T) -> Self {
+        Self(Lock::new(Place::Here(value)))
+    }
+
+    /// Waits for another thread's visit to end. Gives `None` if the value is taken, or this thread has it.
+    #[inline]
+    fn exchange(&self, new: impl Fn() -> Place<T>) -> Option<T> {
+        loop {
+            let found = self.0.with(|place| match *place {
+                Place::Here(_) => core::mem::replace(place, new()),
+                Place::Visited(thread) => Place::Visited(thread),
+                Place::Taken => Place::Taken,
+            });
+            match found {
+                Place::Here(value) => return Some(value),
+                Place::Visited(thread) if thread != thread_mark() => std::thread::yield_now(),
+                Place::Visited(_) | Place::Taken => return None,
+            }
+        }
+    }
+
+    /// Runs `f` with the value, outside the lock.
+    #[inline]
+    pub fn visit<R>(&self, f: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let mut value = self.exchange(|| Place::Visited(thread_mark()))?;
+        let result = attempt(|| f(&mut value));
+        self.put(value);
+        Some(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+
+    #[cfg(feature = "save")]
+    #[inline]
+    pub fn take(&self) -> Option<T> {
+        self.exchange(|| Place::Taken)
+    }
+
+    #[inline]
+    pub fn put(&self, value: T) {
+        self.0.with(|place| *place = Place::Here(value));
+    }
+}
+
 pub(crate) type Panic = Box<dyn Any + Send>;
 
 /// Runs a user's code. Whatever a panic leaves behind belongs to the one coroutine that it ends.

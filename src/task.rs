@@ -24,6 +24,9 @@
 //! | `SKIPPING` | The runtime has seen that `Control::skip` is set | Reading its mail | Leaving the skip |
 //! | `NO_DRIFT`, `STOP_ON_DISABLE` | It was given that option | Before its start | Nothing |
 //! | `KEPT_ON_INSERT` | The library started it for another component, or it is a branch of such a one | Before its start | Nothing |
+//! | `SAVED` | Its options have `saved` | Before its start | Nothing |
+//! | `DORMANT` | It is saved, and its load is not complete. It has no waits, and its clock is not set. | Before its start | The end of that load |
+//! | `DISCARDED` | A load has taken its place. It is `STOPPED` or `DOOMED`, and will not clean up. | Any thread | Nothing |
 //! | `UNOWNED` | Its entity exists only to hold coroutines with no owner | Its start | Nothing |
 
 mod circle;
@@ -33,6 +36,8 @@ mod dial;
 mod group;
 mod guards;
 mod hub;
+#[cfg(feature = "save")]
+mod loads;
 mod prefetch;
 mod rate;
 mod set;
@@ -44,6 +49,8 @@ mod waits;
 mod waker;
 mod why;
 
+#[cfg(feature = "save")]
+pub(crate) use loads::Asked;
 pub use waker::WaitWaker;
 pub(crate) use {
     cleanup::Cleanup,
@@ -143,6 +150,9 @@ bitflags::bitflags! {
         const UNOWNED = 1 << 10;
         const HAS_NOTES = 1 << 11;
         const KEPT_ON_INSERT = 1 << 12;
+        const SAVED = 1 << 13;
+        const DORMANT = 1 << 14;
+        const DISCARDED = 1 << 15;
     }
 }
 
@@ -152,6 +162,8 @@ impl Task {
         let mut flags = Flags::empty();
         flags.set(Flags::NO_DRIFT, options.no_drift);
         flags.set(Flags::STOP_ON_DISABLE, options.stop_on_disable);
+        #[cfg(feature = "save")]
+        flags.set(Flags::SAVED | Flags::KEPT_ON_INSERT, options.saved.is_some());
         let state = State {
             entity: Entity::PLACEHOLDER,
             group: None,
@@ -197,7 +209,17 @@ impl Task {
 
     pub fn mark_started(&self, state: &mut State) {
         state.phase = Phase::Unbegun;
-        self.order.store(Age::now().0, Ordering::Relaxed);
+        self.set_order(Age::now());
+    }
+
+    /// For a task that has not ended, and has no ticket for any wait.
+    pub fn set_order(&self, order: Age) {
+        self.order.store(order.0, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn has(&self, flag: Flags) -> bool {
+        self.with(|state| state.flags.contains(flag))
     }
 
     pub fn mark_ended(&self, state: &mut State, phase: Phase) {
@@ -236,7 +258,7 @@ impl State {
     #[inline]
     pub fn can_resume(&self) -> bool {
         matches!(self.phase, Phase::Unbegun | Phase::Suspended)
-            && !self.flags.intersects(Flags::PAUSED | Flags::DOOMED)
+            && !self.flags.intersects(Flags::PAUSED | Flags::DOOMED | Flags::DORMANT)
     }
 
     pub fn control(&mut self) -> &mut Control {

@@ -5,6 +5,8 @@ mod gather;
 #[cfg(feature = "reflect")]
 mod inspector;
 mod print;
+#[cfg(feature = "save")]
+mod saved;
 
 #[cfg(feature = "reflect")]
 pub use inspector::CoroutineInspector;
@@ -94,6 +96,8 @@ pub struct CoroutineTrace {
     pub held_by: Vec<HoldTrace>,
     /// Whether it awaits a coroutine that, directly or through others, awaits it.
     pub in_cycle: bool,
+    /// For a saved coroutine that is only kept as data, why it could not be loaded.
+    pub load_error: Option<String>,
     /// Its yield stack, bottom first. Where the stack branches, each body is followed by those it
     /// has called.
     pub stack: Vec<BodyTrace>,
@@ -145,6 +149,8 @@ pub struct BodyTrace {
     pub depth: u32,
     /// The file, line and column of the call. `None` for the bottom body.
     pub called_at: Option<String>,
+    /// For a saved body, the name and the value of each variable that it keeps. The wording may change.
+    pub variables: Vec<(String, String)>,
     /// What it waits for, other than calls.
     pub waits: Vec<WaitTrace>,
 }
@@ -211,7 +217,10 @@ impl WorldTraces for World {
             .into_iter()
             .filter(|task| !task.is_over())
             .map(|task| (task.entity(), task));
-        gather::traces(started.chain(gather::unstarted(self, &runtime)).collect(), Some(self))
+        let traces = gather::traces(started.chain(gather::unstarted(self, &runtime)).collect(), Some(self));
+        #[cfg(feature = "save")]
+        let traces = CoroutineTraces([traces.0, saved::without_tasks(self)].concat());
+        traces
     }
 
     #[cfg(feature = "diagnostics")]

@@ -29,6 +29,8 @@ mod watch;
 pub use asset::LoadProgress;
 #[cfg(feature = "clip")]
 pub use clip::ClipEnd;
+#[cfg(all(feature = "save", feature = "state"))]
+pub(crate) use state::until_in;
 pub(crate) use {
     background::has_background_work, condition::until_gives, pump::run_pumps, sleep::Timer,
     system_test::SystemTest,
@@ -37,4 +39,11 @@ pub use {
     budget::Budget, call::Call, mailbox::Subscription, signal::SignalSender, sleep::Sleep, ticker::Ticker,
 };
 #[cfg(feature = "save")]
-pub(crate) use {look::each_frame_until, message::listen_for_saved};
+pub(crate) use {
+    event::{anywhere, on_entity, on_entity_again},
+    gone::is_there,
+    look::{each_frame_until, look_for_change},
+    mailbox::{Listen, Name as SourceName, Source, Take, never_closed},
+    message::{Since, follow_messages, listen_again, listen_for_messages},
+    watch::despawned_at,
+};

@@ -1,15 +1,19 @@
 //! Writing the code: a function that makes the first frame, a table of the body's places, and a loop
 //! over its segments.
 
+mod shape;
+
 use crate::{
-    graph::{BlockId, Graph, LocalId, Locals, Piece, Place, Segment, machine, private, segment_label, slot},
+    graph::{
+        BlockId, Graph, LocalId, Locals, Piece, Segment, WaitPlan, machine, private, segment_label, slot,
+    },
+    probes::Probes,
     signature::Signature,
 };
-use core::hash::Hasher;
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use std::collections::{BTreeMap, BTreeSet};
-use syn::{Error, LitStr, Result, ext::IdentExt};
+use std::collections::BTreeMap;
+use syn::Result;
 
 struct Emitter<'a> {
     graph: &'a Graph,
@@ -23,7 +27,7 @@ struct Emitter<'a> {
 
 pub fn function(signature: &Signature, graph: &Graph, live: &[Locals]) -> Result<TokenStream> {
     let with_slots: Locals =
-        live.iter().flatten().chain(graph.places.iter().flat_map(|place| &place.values)).copied().collect();
+        live.iter().flatten().chain(graph.places.iter().flat_map(|place| place.values())).copied().collect();
     let assigned = graph.segments.iter().flat_map(|segment| &segment.assigned).copied().collect();
     let emitter = Emitter { graph, live, assigned, slots: with_slots.into_iter().zip(0..).collect() };
     let (shape, run) = (emitter.shape(signature)?, emitter.run(signature));
@@ -81,64 +85,161 @@ impl Emitter<'_> {
         let Graph { items, temporaries, places, .. } = self.graph;
         let (machine, next, label) = (machine(), private("next", 0), segment_label());
         let (co, co_type) = (&signature.co.binding.ident, &signature.co.ty);
-        let slots: Vec<_> = self.slots.keys().map(|&local| slot(local)).collect();
-        let new_slots = self.slots.keys().map(|&local| self.new_slot(local));
-        let arguments = signature.arguments.iter().enumerate().map(|(local, argument)| {
-            let (slot, ty) = (slot(local), &argument.ty);
-            quote!(let _: ::bevy_yield::__saved::Slot<#ty> = #slot;)
-        });
-        let types = self.assigned.iter().map(|&local| {
-            let (name, argument) =
-                (private("type", local), signature.arguments.get(local).map(|it| &it.ty).into_iter());
-            quote!(let #name = ::core::marker::PhantomData #(::<#argument>)*;)
-        });
-        let outputs = (1..places.len())
-            .filter(|&place| !places[place].is_clean_up)
-            .map(|place| private("output", place));
-        let (numbers, segments) =
-            (0..self.graph.segments.len(), self.graph.segments.iter().map(|it| self.segment(it)));
+        let mut probes = Probes::new(co);
+        let segments: Vec<_> = self.graph.segments.iter().map(|it| probes.put_in(self.segment(it))).collect();
+        let numbers = 0..segments.len();
+        let late_segments = (0..places.len()).filter_map(|place| self.late_segment(place));
+        let types = self.inferred_types(signature);
+        let defaults = self.defaults();
+        let description = self.description();
+        let Probes { variables: started, telling, .. } = probes;
         // All the types of the slots are inferred, since they are in one function with the user's code.
         // The label makes an error of a `break` or `continue` that a macro hides.
         quote! {
             #(#items)*
+            #[allow(unused_imports, reason = "only some bodies have probes")]
+            use ::bevy_yield::__saved::Untold as _;
             #[allow(unused_variables, reason = "a wait uses it, which is gone from the text")]
             let #co: #co_type = #machine.saved_co();
             loop {
                 let mut #next = #machine.next().await;
-                #(let #slots = #new_slots;)*
-                #(#arguments)*
-                #(let #outputs = ::core::marker::PhantomData;)*
-                #(#types)*
+                #types
+                #(let #started = ::core::marker::PhantomData;)*
                 #(let mut #temporaries = ::core::option::Option::None;)*
                 while #next != ::bevy_yield::__saved::SUSPEND {
                     #next = #label: {
                         match #next {
                             #(#numbers => { #segments ::core::unreachable!() })*
+                            #(#late_segments)*
+                            ::bevy_yield::__saved::DEFAULTS => {
+                                #defaults
+                                #machine.first_segment()
+                            }
                             _ => {
-                                #(#machine.read(#slots);)*
-                                ::bevy_yield::__saved::SUSPEND
+                                #telling
+                                #description
                             }
                         }
                     };
+                    #machine.arrive();
                 }
             }
         }
     }
 
+    /// Variables that hold nothing but a type, which one segment gives them and others take from them.
+    fn inferred_types(&self, signature: &Signature) -> TokenStream {
+        let mut code = TokenStream::new();
+        for &local in self.slots.keys() {
+            let (slot, new_slot) = (slot(local), self.new_slot(local));
+            let ty = signature.arguments.get(local).map(|argument| &argument.ty).into_iter();
+            code.extend(quote!(let #slot #(: ::bevy_yield::__saved::Slot<#ty>)* = #new_slot;));
+        }
+        for &local in &self.assigned {
+            let name = private("type", local);
+            let ty = signature.arguments.get(local).map(|argument| &argument.ty).into_iter();
+            code.extend(quote!(let #name = ::core::marker::PhantomData #(::<#ty>)*;));
+        }
+        for (index, place) in
+            self.graph.places.iter().enumerate().skip(1).filter(|(_, it)| it.clean_up.is_none())
+        {
+            let output = private("output", index);
+            let receivers = place.waits.iter().filter_map(|wait| wait.receiver.clone());
+            for name in receivers.chain([output]) {
+                code.extend(quote!(let #name = ::core::marker::PhantomData;));
+            }
+            for awaited in place.waits.iter().filter_map(|wait| wait.awaited.as_ref()) {
+                let (variable, made_by) = (&awaited.variable, &awaited.made_by);
+                code.extend(
+                    quote_spanned!(made_by.span()=> let #variable = ::bevy_yield::__saved::#made_by();),
+                );
+            }
+        }
+        code
+    }
+
+    /// The code that begins a wait at a load, if all that it needs is in the save.
+    fn late_code<'w>(&self, place: usize, wait: &'w WaitPlan) -> Option<&'w (TokenStream, Locals)> {
+        wait.late.as_ref().filter(|(_, needs)| needs.is_subset(&self.live[self.graph.places[place].segment]))
+    }
+
+    fn late_number(&self, place: usize) -> Option<usize> {
+        let has_any = self.graph.places[place].waits.iter().any(|wait| self.late_code(place, wait).is_some());
+        has_any.then_some(self.graph.segments.len() + place)
+    }
+
+    /// Begins the waits that a patch has added to an await.
+    fn late_segment(&self, place: usize) -> Option<TokenStream> {
+        let number = self.late_number(place)?;
+        let machine = machine();
+        let mut code = TokenStream::new();
+        for (index, wait) in self.graph.places[place].waits.iter().enumerate() {
+            let Some((begin, needs)) = self.late_code(place, wait) else { continue };
+            let idents = needs.iter().map(|&local| &self.graph.locals[local].ident);
+            let slots = needs.iter().map(|&local| slot(local));
+            code.extend(quote!(if #machine.is_new(#index) {
+                #(let mut #idents = #machine.copy(#slots);)*
+                #begin
+            }));
+        }
+        let segment = self.graph.places[place].segment;
+        Some(quote!(#number => { #code #segment }))
+    }
+
+    fn defaults(&self) -> TokenStream {
+        let machine = machine();
+        let value = private("default", 0);
+        let mut code = TokenStream::new();
+        for &local in self.slots.keys() {
+            if let Some(default) = &self.graph.locals[local].default {
+                let slot = slot(local);
+                code.extend(quote!(if #machine.lacks(#slot) {
+                    let #value = #default;
+                    #machine.put(#slot, #value);
+                }));
+            }
+        }
+        code
+    }
+
+    fn description(&self) -> TokenStream {
+        let machine = machine();
+        let mut code = TokenStream::new();
+        for (place, waits) in self.graph.places.iter().map(|place| &place.waits).enumerate() {
+            for (index, wait) in waits.iter().enumerate() {
+                let variable = wait.awaited.iter().map(|awaited| &awaited.variable);
+                code.extend(quote!(#(#variable.describe(&#machine, #place, #index);)*));
+            }
+        }
+        let empty = |&local: &LocalId| {
+            let span = self.graph.locals[local].ident.span();
+            let mut slot = slot(local);
+            slot.set_span(slot.span().located_at(span));
+            quote_spanned!(span=> ::bevy_yield::__saved::empty(#slot))
+        };
+        let tree = pairs(&self.slots.keys().map(empty).collect::<Vec<_>>());
+        quote!(#code #machine.describe(#tree))
+    }
+
     fn segment(&self, segment: &Segment) -> TokenStream {
         let machine = machine();
-        let take = |&local: &LocalId| {
-            let (variable, slot) = (&self.graph.locals[local], slot(local));
-            let mutable = (variable.is_mutable || segment.assigned.contains(&local)).then(|| quote!(mut));
+        let mut code = TokenStream::new();
+        for &local in segment.taken.union(&segment.assigned) {
+            let variable = &self.graph.locals[local];
             let ident = &variable.ident;
-            quote!(let #mutable #ident = #machine.take(#slot);)
-        };
-        let declare = |&local: &LocalId| {
-            let (ident, type_of) = (&self.graph.locals[local].ident, self.type_of(local));
-            quote!(let mut #ident; #type_of)
-        };
-        let declared = segment.assigned.difference(&segment.taken).map(declare);
-        segment.taken.iter().map(take).chain(declared).chain([self.block(segment, segment.block)]).collect()
+            if segment.taken.contains(&local) {
+                let mutable = (variable.is_mutable || segment.assigned.contains(&local)).then(|| quote!(mut));
+                let slot = slot(local);
+                code.extend(quote!(let #mutable #ident = #machine.take(#slot);));
+            } else {
+                let type_of = self.type_of(local);
+                code.extend(quote!(let mut #ident; #type_of));
+            }
+            let (marker, number) = (private("marker", 0), local as u32);
+            code.extend(quote!(let #marker = ::bevy_yield::__saved::Taken(#number);));
+        }
+        code.extend(self.block(segment, segment.block));
+        code
     }
 
     /// Code that never runs, and gives all the declarations of one variable one type.
@@ -163,10 +264,18 @@ impl Emitter<'_> {
                     self.live[to].difference(&jump.shadowed).filter(|it| is_at_hand(&jump.declared, it));
                 let (slots, idents): (Vec<_>, Vec<_>) =
                     needed.map(|&it| (slot(it), &self.graph.locals[it].ident)).unzip();
-                quote!(#(#machine.put(#slots, #idents);)* break #label #to;)
+                let first_ended = match self.graph.segments[to].first_ended {
+                    Some(local) => quote!(#local),
+                    None => quote!(::core::primitive::usize::MAX),
+                };
+                quote!(#(#machine.put(#slots, #idents);)* break #label #machine.leave(#to, #first_ended);)
             }
             Piece::TypeOf(local) if self.assigned.contains(&local) => self.type_of(local),
-            Piece::TypeOf(_) => quote!(),
+            Piece::Declared(local) if segment.jumps.iter().any(|jump| jump.declared.contains(&local)) => {
+                let (marker, number) = (private("marker", 0), local as u32);
+                quote!(let #marker = ::bevy_yield::__saved::Declared(#number);)
+            }
+            Piece::TypeOf(_) | Piece::Declared(_) => quote!(),
             Piece::BeforeShadowing(local) => {
                 let mut jumps = segment.jumps.iter().filter(|jump| jump.shadowed.contains(&local));
                 let is_needed = jumps
@@ -177,79 +286,17 @@ impl Emitter<'_> {
         };
         self.graph.blocks[block].iter().map(piece).collect()
     }
-
-    fn shape(&self, signature: &Signature) -> Result<TokenStream> {
-        let Signature { ident, options, .. } = signature;
-        let name = options.name.clone().unwrap_or_else(|| ident.unraw().to_string());
-        let (was, restarts) = (&options.was, options.restart);
-        let slots = self
-            .slots
-            .keys()
-            .map(|&local| &self.graph.locals[local].names)
-            .map(|names| quote!(&[#(#names),*]));
-        let mut taken = BTreeSet::from(["start".to_owned()]);
-        if let Some(name) =
-            self.graph.places.iter().flat_map(|place| &place.names).find(|name| !taken.insert(name.value()))
-        {
-            return Err(Error::new(name.span(), "another place in this body has this name"));
-        }
-        let defaults = default_names(&self.graph.places, options.revision);
-        let places =
-            self.graph.places.iter().zip(defaults).map(|(place, default)| self.place(place, default));
-        Ok(quote! {
-            ::bevy_yield::__saved::Shape {
-                names: &[#name, #(#was),*],
-                restarts: #restarts,
-                slots: &[#(#slots),*],
-                places: &[#(#places),*],
-                poll_once: ::bevy_yield::__saved::poll_once::<#ident>,
-            }
-        })
-    }
-
-    fn place(&self, place: &Place, default_name: String) -> TokenStream {
-        let Place { form, segment, after, .. } = place;
-        let names = place.names.iter().map(LitStr::value).chain([default_name]);
-        let locals = self.live[*segment].iter().map(|local| self.slots[local]);
-        let values = place.values.iter().map(|local| self.slots[local]);
-        let waits = place.waits.iter().map(|wait| {
-            let is_joined = wait.is_joined;
-            let callee = match &wait.callee {
-                Some(callee) => {
-                    quote!(::core::option::Option::Some(<#callee as ::bevy_yield::SavedFn>::shape))
-                }
-                None => quote!(::core::option::Option::None),
-            };
-            quote!(::bevy_yield::__saved::WaitShape { callee: #callee, is_joined: #is_joined })
-        });
-        quote! {
-            ::bevy_yield::__saved::Place {
-                names: &[#(#names),*],
-                form: #form,
-                segment: #segment,
-                after: #after,
-                locals: &[#(#locals),*],
-                values: &[#(#values),*],
-                waits: &[#(#waits),*],
-            }
-        }
-    }
 }
 
-/// Each place's number among the awaits or the clean-ups, and a hash of all of those. Saves hold these
-/// names, so `docs/saving.md` specifies them, and they must never change.
-fn default_names(places: &[Place], revision: u64) -> Vec<String> {
-    let hashes = [false, true].map(|of_clean_ups| {
-        let forms = places[1..].iter().filter(|place| place.is_clean_up == of_clean_ups);
-        let mut hasher = fnv::FnvHasher::default();
-        hasher.write(forms.fold(revision.to_string(), |text, place| text + ";" + &place.form).as_bytes());
-        hasher.finish()
-    });
-    let mut counts = [0; 2];
-    let numbered = places[1..].iter().map(|place| {
-        let kind = usize::from(place.is_clean_up);
-        counts[kind] += 1;
-        format!("{} {} of {:016x}", ["await", "clean-up"][kind], counts[kind], hashes[kind])
-    });
-    ["start".to_owned()].into_iter().chain(numbered).collect()
+/// A balanced tree of pairs, so that no type is nested deeply.
+fn pairs(leaves: &[TokenStream]) -> TokenStream {
+    match leaves {
+        [] => quote!(()),
+        [leaf] => leaf.clone(),
+        _ => {
+            let (left, right) = leaves.split_at(leaves.len() / 2);
+            let (left, right) = (pairs(left), pairs(right));
+            quote!((#left, #right))
+        }
+    }
 }

@@ -1,8 +1,8 @@
 //! A body that has been cut into segments.
 
 use proc_macro2::{Span, TokenStream};
-use std::collections::BTreeSet;
-use syn::{Ident, LitStr, Path, Stmt};
+use std::{collections::BTreeSet, ops::Range};
+use syn::{Expr, Ident, LitStr, Stmt};
 
 pub type LocalId = usize;
 pub type SegmentId = usize;
@@ -24,12 +24,22 @@ pub struct Graph {
     pub temporaries: Vec<Ident>,
     /// Variables such as `_guard`, which nothing mentions again and which are yet meant to last.
     pub lasting: Locals,
+    /// Those that some code hands on, and that so cannot be made to last.
+    pub moved: Locals,
+    /// Those that come from `co.signal()`.
+    pub signals: Locals,
 }
 
 pub struct Local {
     pub ident: Ident,
-    /// What saves call it, and then its former names.
-    pub names: Vec<String>,
+    /// What saves call it.
+    pub name: String,
+    pub was: Vec<String>,
+    pub name_in_format_1: Option<&'static str>,
+    /// Its value in a save that does not have it.
+    pub default: Option<Expr>,
+    /// The places at which it is in scope.
+    pub scope: Range<usize>,
     pub is_mutable: bool,
 }
 
@@ -42,6 +52,10 @@ pub struct Segment {
     pub assigned: Locals,
     /// Those that must be in their slots, and that it leaves there.
     pub kept: Locals,
+    /// Those that it keeps for being lasting.
+    pub lasting: Locals,
+    /// Where paths meet, the variables from this one on have gone out of scope.
+    pub first_ended: Option<LocalId>,
     pub jumps: Vec<Jump>,
 }
 
@@ -62,6 +76,8 @@ pub enum Piece {
     BeforeShadowing(LocalId),
     /// Follows a variable's declaration, so that a segment which only assigns to it gives it the same type.
     TypeOf(LocalId),
+    /// Follows that too, and has the guards in the variable caught if a jump drops it.
+    Declared(LocalId),
 }
 
 /// Where a save can find a body: at its start or at an await. Each clean-up has one too.
@@ -70,19 +86,58 @@ pub struct Place {
     pub names: Vec<LitStr>,
     /// What it does, as in `race(seconds,call)`.
     pub form: String,
-    pub is_clean_up: bool,
+    pub clean_up: Option<CleanUp>,
+    /// The beginning of its text, for people.
+    pub text: String,
+    /// See `prints`.
+    pub prints: [u32; 4],
+    pub span: Option<Span>,
     /// The segment that makes its waits or its closure, and the one that follows the await.
     pub segment: SegmentId,
     pub after: SegmentId,
     pub waits: Vec<WaitPlan>,
-    /// Slots for what its waits hold. They may be empty.
-    pub values: Vec<LocalId>,
+}
+
+pub struct CleanUp {
+    /// The variable that its guard goes straight into.
+    pub guard: Option<LocalId>,
+    /// The first place at which it may have been registered.
+    pub from: usize,
+    pub is_optional: bool,
 }
 
 pub struct WaitPlan {
-    pub callee: Option<Path>,
+    pub form: String,
+    pub prints: [u32; 2],
+    pub span: Span,
     /// It can be over while others of its await are not.
     pub is_joined: bool,
+    /// Its slots. The first so many are its arguments, and the rest may be empty.
+    pub values: Vec<LocalId>,
+    pub arguments: usize,
+    /// Variables that carry the inferred types of its receiver and of what it awaits from one segment to another.
+    pub receiver: Option<Ident>,
+    pub awaited: Option<Awaited>,
+    /// In a named await, the code that begins it at a load, and the variables that this needs.
+    pub late: Option<(TokenStream, Locals)>,
+}
+
+pub struct Awaited {
+    pub variable: Ident,
+    /// The library's function that gives the variable its value.
+    pub made_by: Ident,
+}
+
+impl Place {
+    pub fn values(&self) -> impl Iterator<Item = &LocalId> {
+        self.waits.iter().flat_map(|wait| &wait.values)
+    }
+}
+
+impl Local {
+    pub fn new(ident: Ident, name: String, is_mutable: bool) -> Self {
+        Self { ident, name, was: Vec::new(), name_in_format_1: None, default: None, scope: 0..0, is_mutable }
+    }
 }
 
 impl Graph {
@@ -101,7 +156,7 @@ impl Graph {
     pub fn add_hidden(&mut self, name: &str, span: Span) -> LocalId {
         let ident =
             Ident::new(&format!("__hidden_{}", self.locals.len()), Span::mixed_site().located_at(span));
-        self.locals.push(Local { ident, names: vec![name.to_owned()], is_mutable: true });
+        self.locals.push(Local::new(ident, name.to_owned(), true));
         self.locals.len() - 1
     }
 }

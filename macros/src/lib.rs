@@ -7,9 +7,9 @@
 //! | File | Does |
 //! |---|---|
 //! | `signature`, `options` | Read the function's head and the `#[saved(..)]` attributes |
-//! | `lower` | Cuts the body into the segments of a `graph`, with the help of `search`, `mentions` and `waits` |
+//! | `lower` | Cuts the body into the segments of a `graph`, with the help of `search`, `mentions`, `waits` and `prints` |
 //! | `liveness` | Works out which variables each segment needs |
-//! | `emit` | Writes the code |
+//! | `emit` | Writes the code, with `probes` in it |
 
 mod emit;
 mod graph;
@@ -17,6 +17,8 @@ mod liveness;
 mod lower;
 mod mentions;
 mod options;
+mod prints;
+mod probes;
 mod search;
 mod signature;
 mod waits;

@@ -7,14 +7,20 @@ mod statements;
 mod values;
 
 use crate::{
-    graph::{BlockId, Graph, Jump, Local, LocalId, Locals, Piece, Place, SegmentId, private},
+    graph::{BlockId, Graph, Jump, Local, LocalId, Locals, Piece, Place, SegmentId, machine, private},
     mentions,
-    search::{Context, Found},
+    options::Options,
+    search::{Context, Found, ident_of},
     signature::Signature,
 };
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Block, Error, Expr, Ident, LitStr, PatIdent, Result, Stmt, ext::IdentExt};
+use syn::{
+    Block, Error, Expr, Ident, PatIdent, Result, Stmt,
+    ext::IdentExt,
+    parse_quote,
+    visit_mut::{self, VisitMut},
+};
 
 pub fn body(signature: &Signature, mut block: Block) -> Result<Graph> {
     let mut lowering = Lowering {
@@ -22,13 +28,15 @@ pub fn body(signature: &Signature, mut block: Block) -> Result<Graph> {
         graph: Graph::default(),
         scopes: vec![Vec::new()],
         targets: Vec::new(),
-        names: Vec::new(),
+        options: Options::default(),
+        before: [0; 2],
+        loops: Vec::new(),
         cursor: None,
         made_up: 0,
     };
     let mut arguments = Locals::new();
     for argument in &signature.arguments {
-        arguments.insert(lowering.declare(&argument.binding, &argument.was));
+        arguments.insert(lowering.declare(&argument.binding, &argument.options)?);
     }
     let segment = lowering.begin_segment();
     // Even those that it does not use, since they are saved for a restart.
@@ -37,29 +45,54 @@ pub fn body(signature: &Signature, mut block: Block) -> Result<Graph> {
     let (items, statements) =
         block.stmts.into_iter().partition(|statement| matches!(statement, Stmt::Item(_)));
     (lowering.graph.items, block.stmts) = (items, statements);
+    Handles(&signature.co.binding.ident).visit_block_mut(&mut block);
     lowering.block(block, &Destination::Return)?;
-    Ok(lowering.graph)
+    lowering.end_scope();
+    let mut graph = lowering.graph;
+    for segment in &mut graph.segments {
+        segment.kept.extend(&segment.lasting - &graph.moved);
+    }
+    Ok(graph)
+}
+
+/// `co.start(..)` gives nothing. Where it is awaited or given `stop_on_drop`, its handle is meant.
+struct Handles<'a>(&'a Ident);
+
+impl VisitMut for Handles<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        let used = match expr {
+            Expr::Await(awaited) => &mut *awaited.base,
+            Expr::MethodCall(call) if call.method == "stop_on_drop" || call.method == "finished" => {
+                &mut *call.receiver
+            }
+            _ => return,
+        };
+        if let Expr::MethodCall(call) = used
+            && call.method == "start"
+            && let Some(co) = ident_of(&call.receiver).filter(|&receiver| receiver == self.0)
+        {
+            *call.receiver = parse_quote!(#co.me());
+        }
+    }
 }
 
 struct Lowering {
     co: Ident,
     graph: Graph,
-    scopes: Vec<Vec<(Ident, Binding)>>,
+    scopes: Vec<Vec<(Ident, LocalId)>>,
     /// The loops and labelled blocks around the code, innermost last.
     targets: Vec<control::Target>,
-    /// The names that the present statement has for its await.
-    names: Vec<LitStr>,
+    /// What the present statement's attributes say, less what has been used.
+    options: Options,
+    /// The prints of the statement before it.
+    before: [u32; 2],
+    /// The `for` loops that have been met, each with its iterator and its present and former names.
+    loops: Vec<(Ident, Vec<String>)>,
     /// `None` where no code can be reached.
     cursor: Option<Cursor>,
     /// How many names have been made up for values and loops.
     made_up: usize,
-}
-
-#[derive(Clone, Copy)]
-enum Binding {
-    Local(LocalId),
-    /// With the place of its clean-up. The machine holds the guard itself.
-    Guard(usize),
 }
 
 /// Where the next code goes, and what has happened since the segment began.
@@ -86,34 +119,40 @@ enum Destination {
 
 impl Lowering {
     fn with_context<R>(&self, f: impl FnOnce(&Context) -> R) -> R {
-        f(&Context { co: &self.co, is_guard: &|ident| matches!(self.find(ident), Some(Binding::Guard(_))) })
+        f(&Context { co: &self.co })
     }
 
     fn search(&self, expr: &Expr) -> Found {
         self.with_context(|context| context.search(expr))
     }
 
-    fn find(&self, ident: &Ident) -> Option<Binding> {
+    fn find_local(&self, ident: &Ident) -> Option<LocalId> {
         find_in(&self.scopes, ident)
     }
 
-    fn find_local(&self, ident: &Ident) -> Option<LocalId> {
-        self.find(ident)?.local()
-    }
-
-    fn declare(&mut self, binding: &PatIdent, was: &[String]) -> LocalId {
-        let (ident, name) = (binding.ident.clone(), binding.ident.unraw().to_string());
-        // The iterator of a loop has one name in saves, whatever number it has in the code.
-        let names =
-            [if name.starts_with("__for_") { "for".into() } else { name }].into_iter().chain(was.to_vec());
-        self.graph.locals.push(Local {
-            ident,
-            names: names.collect(),
-            is_mutable: binding.mutability.is_some(),
-        });
+    fn declare(&mut self, binding: &PatIdent, options: &Options) -> Result<LocalId> {
+        if let Some(name) =
+            options.default.iter().flat_map(mentions::in_expr).find(|it| self.find_local(it).is_some())
+        {
+            return Err(Error::new(
+                name.span(),
+                "a default is worked out at a load, so it can use `co`, but no variable",
+            ));
+        }
+        let name = binding.ident.unraw().to_string();
+        let mut variable = Local::new(binding.ident.clone(), name, binding.mutability.is_some());
+        variable.was.clone_from(&options.was);
+        variable.default.clone_from(&options.default);
+        if let Some((_, names)) = self.loops.iter().find(|(iterator, _)| *iterator == binding.ident) {
+            variable.name.clone_from(&names[0]);
+            variable.was = names[1..].to_vec();
+            variable.name_in_format_1 = Some("for");
+        }
+        self.graph.locals.push(variable);
         let local = self.bring_into_scope(self.graph.locals.len() - 1);
         self.push(Piece::TypeOf(local));
-        local
+        self.push(Piece::Declared(local));
+        Ok(local)
     }
 
     fn bring_into_scope(&mut self, local: LocalId) -> LocalId {
@@ -123,8 +162,19 @@ impl Lowering {
             cursor.shadowed.extend(outer);
             cursor.declared.insert(local);
         }
-        self.bind(ident, Binding::Local(local));
+        self.graph.locals[local].scope.start = self.graph.places.len();
+        self.scopes.last_mut().expect("the arguments have a scope").push((ident, local));
         local
+    }
+
+    fn end_scope(&mut self) {
+        for (_, local) in self.scopes.pop().unwrap_or_default() {
+            self.graph.locals[local].scope.end = self.graph.places.len();
+        }
+    }
+
+    fn in_scope(&self) -> impl Iterator<Item = LocalId> {
+        self.scopes.iter().flatten().map(|&(_, local)| local)
     }
 
     fn make_up(&mut self, name: &str) -> Ident {
@@ -132,25 +182,18 @@ impl Lowering {
         private(name, self.made_up)
     }
 
-    fn bind(&mut self, ident: Ident, binding: Binding) {
-        self.scopes.last_mut().expect("the arguments have a scope").push((ident, binding));
-    }
-
     /// The variables among some names.
-    fn locals(&self, names: &[Ident]) -> Result<Locals> {
-        let advice =
-            "a guard in a saved body stays in its variable: all that can be done with it is `drop(guard)`";
-        let local = |name: &Ident| match self.find(name)? {
-            Binding::Local(local) => Some(Ok(local)),
-            Binding::Guard(_) => Some(Err(Error::new(name.span(), advice))),
-        };
-        names.iter().filter_map(local).collect()
+    fn locals(&self, names: &[Ident]) -> Locals {
+        names.iter().filter_map(|name| self.find_local(name)).collect()
     }
 
     /// Takes note of code that is about to be copied as it is.
     fn note(&mut self, statement: &Stmt) -> Result<()> {
         self.with_context(|context| context.check(statement))?;
-        let locals = self.locals(&mentions::in_statement(statement))?;
+        let locals = self.locals(&mentions::in_statement(statement));
+        if !locals.is_disjoint(&self.graph.lasting) {
+            self.graph.moved.extend(&self.locals(&mentions::handed_on_by(statement)) & &locals);
+        }
         if let Some(cursor) = &self.cursor {
             self.graph.segments[cursor.segment].taken.extend(&locals - &cursor.declared);
         }
@@ -190,14 +233,18 @@ impl Lowering {
         self.cursor = None;
         if !paths.is_empty() {
             let segment = self.begin_segment();
-            paths.into_iter().for_each(|path| self.jump(path, segment));
+            self.graph.segments[segment].first_ended = Some(self.in_scope().max().map_or(0, |last| last + 1));
+            for path in paths {
+                self.jump(path, segment);
+            }
         }
     }
 
     /// Writes an expression that has nothing left to lower, and sends its value on.
     fn deliver(&mut self, value: Expr, destination: &Destination) -> Result<()> {
+        let mut replaced = None;
         if let Expr::Assign(assignment) = &value {
-            self.before_assignment(assignment)?;
+            replaced = self.before_assignment(assignment)?;
         }
         self.note_expr(&value)?;
         let returns = matches!(value, Expr::Return(_));
@@ -210,21 +257,16 @@ impl Lowering {
             Destination::Variable(variable) => quote!(#variable = #value;),
             Destination::Temporary(temporary) => quote!(#temporary = ::core::option::Option::Some(#value);),
         });
+        if let Some(local) = replaced {
+            let machine = machine();
+            self.write(quote!(#machine.assigned(#local);));
+        }
         self.cursor.take_if(|_| returns || matches!(destination, Destination::Return | Destination::Never));
         Ok(())
     }
 }
 
-impl Binding {
-    fn local(self) -> Option<LocalId> {
-        match self {
-            Self::Local(local) => Some(local),
-            Self::Guard(_) => None,
-        }
-    }
-}
-
-fn find_in(scopes: &[Vec<(Ident, Binding)>], ident: &Ident) -> Option<Binding> {
+fn find_in(scopes: &[Vec<(Ident, LocalId)>], ident: &Ident) -> Option<LocalId> {
     let ident = ident.unraw();
-    scopes.iter().flatten().rfind(|(other, _)| *other == ident).map(|&(_, binding)| binding)
+    scopes.iter().flatten().rfind(|(other, _)| *other == ident).map(|&(_, local)| local)
 }

@@ -60,6 +60,60 @@ fn changes(expr: &Expr, with_possible: bool) -> Vec<Ident> {
     in_expr(expr).into_iter().filter(|name| changes.found.contains(name)).collect()
 }
 
+/// The names that a statement may move from, and not only borrows.
+pub fn handed_on_by(statement: &Stmt) -> Vec<Ident> {
+    struct Moves(Vec<Ident>);
+
+    impl Visit<'_> for Moves {
+        fn visit_expr(&mut self, expr: &Expr) {
+            match expr {
+                Expr::Path(it) => self.0.extend(it.path.get_ident().cloned()),
+                Expr::Field(_) | Expr::Index(_) if variable_of(expr).is_some() => {}
+                Expr::Reference(it) if variable_of(&it.expr).is_some() => {}
+                Expr::MethodCall(it) if variable_of(&it.receiver).is_some() => {
+                    for argument in &it.args {
+                        self.visit_expr(argument);
+                    }
+                }
+                Expr::Assign(it) => self.visit_expr(&it.right),
+                Expr::Macro(it) if it.mac.path.is_ident("vec") => self.0.extend(in_expr(expr)),
+                _ => visit::visit_expr(self, expr),
+            }
+        }
+    }
+
+    let mut moves = Moves(Vec::new());
+    moves.visit_stmt(statement);
+    moves.0
+}
+
+/// Whether an expression assigns to a place such as `a.b`, to a part of it or to what it is a part of.
+pub fn overwrites(expr: &Expr, place: &Expr) -> bool {
+    struct Overwrites(String, bool);
+
+    fn path(place: &Expr) -> String {
+        quote::quote!(#place).to_string().replace(' ', "") + "."
+    }
+
+    impl Visit<'_> for Overwrites {
+        fn visit_expr(&mut self, expr: &Expr) {
+            let written = match expr {
+                Expr::Assign(it) => Some(path(&it.left)),
+                Expr::Binary(it) if is_assignment(it.op) => Some(path(&it.left)),
+                Expr::Reference(it) if it.mutability.is_some() => Some(path(&it.expr)),
+                _ => None,
+            };
+            self.1 |=
+                written.is_some_and(|written| written.starts_with(&self.0) || self.0.starts_with(&written));
+            visit::visit_expr(self, expr);
+        }
+    }
+
+    let mut overwrites = Overwrites(path(place), false);
+    overwrites.visit_expr(expr);
+    overwrites.1
+}
+
 /// The `a` of `a.b[c]`.
 fn variable_of(place: &Expr) -> Option<Ident> {
     match place {

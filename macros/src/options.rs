@@ -1,9 +1,11 @@
 //! What `#[saved(..)]` may say on a function, a variable or a statement.
 
 use proc_macro2::{Span, TokenStream};
-use syn::{Attribute, LitInt, LitStr, Result, parse::Parser, spanned::Spanned};
+use syn::{
+    Attribute, Expr, LitInt, LitStr, Result, Token, parse::Parser, parse_quote_spanned, spanned::Spanned,
+};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub name: Option<String>,
     pub was: Vec<String>,
@@ -11,6 +13,7 @@ pub struct Options {
     pub at: Vec<LitStr>,
     pub revision: u64,
     pub restart: bool,
+    pub default: Option<Expr>,
 }
 
 impl Options {
@@ -23,6 +26,11 @@ impl Options {
                 Some("at") => self.at.push(meta.value()?.parse()?),
                 Some("revision") => self.revision = meta.value()?.parse::<LitInt>()?.base10_parse()?,
                 Some("restart") => self.restart = true,
+                Some("default") if meta.input.peek(Token![=]) => self.default = Some(meta.value()?.parse()?),
+                Some("default") => {
+                    self.default =
+                        Some(parse_quote_spanned!(meta.path.span()=> ::core::default::Default::default()));
+                }
                 _ => return Err(meta.error(format!("`saved` takes `{}` here", allowed.join("`, `")))),
             }
             Ok(())

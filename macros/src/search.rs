@@ -10,14 +10,13 @@ use syn::{
 #[derive(Default)]
 pub struct Found {
     pub has_await: bool,
-    /// An await, a clean-up, the drop of a guard, or a `break` or `continue` that leaves the code.
+    /// An await, a clean-up, or a `break` or `continue` that leaves the code.
     pub needs_lowering: bool,
 }
 
 /// What the names in the code stand for.
 pub struct Context<'a> {
     pub co: &'a Ident,
-    pub is_guard: &'a dyn Fn(&Ident) -> bool,
 }
 
 impl Context<'_> {
@@ -30,16 +29,15 @@ impl Context<'_> {
     /// A call of a method of `co` that registers a clean-up.
     pub fn clean_up<'e>(&self, expr: &'e Expr) -> Option<&'e ExprMethodCall> {
         let Expr::MethodCall(call) = expr else { return None };
-        let is_clean_up = ["on_end", "on_drop", "despawn_on_drop"].iter().any(|name| call.method == name);
+        let is_clean_up = call.method == "on_end" || call.method == "on_drop";
         (is_clean_up && ident_of(&call.receiver) == Some(self.co)).then_some(call)
     }
 
-    /// The `guard` of `drop(guard)`.
-    pub fn dropped_guard<'e>(&self, expr: &'e Expr) -> Option<&'e Ident> {
-        let Expr::Call(call) = expr else { return None };
-        let Expr::Path(function) = &*call.func else { return None };
-        let is_drop = function.path.segments.last()?.ident == "drop";
-        ident_of(call.args.first()?).filter(|ident| is_drop && (self.is_guard)(ident))
+    /// The value of a `let` that has a place. For `despawn_on_drop`, that is only because format 1 names it.
+    pub fn guard<'e>(&self, expr: &'e Expr) -> Option<&'e ExprMethodCall> {
+        let Expr::MethodCall(call) = expr else { return None };
+        let is_guard = call.method == "on_drop" || call.method == "despawn_on_drop";
+        (is_guard && ident_of(&call.receiver) == Some(self.co)).then_some(call)
     }
 
     /// Refuses what would work until the first load, in code that is copied as it is.
@@ -102,10 +100,7 @@ impl Visit<'_> for Search<'_> {
             Expr::Await(_) => return self.found = Found { has_await: true, needs_lowering: true },
             Expr::Break(it) => self.found.needs_lowering |= self.leaves(&it.label),
             Expr::Continue(it) => self.found.needs_lowering |= self.leaves(&it.label),
-            _ => {
-                self.found.needs_lowering |=
-                    self.context.clean_up(expr).is_some() || self.context.dropped_guard(expr).is_some();
-            }
+            _ => self.found.needs_lowering |= self.context.clean_up(expr).is_some(),
         }
         visit::visit_expr(self, expr);
     }
@@ -129,9 +124,12 @@ impl Visit<'_> for Check<'_> {
             Expr::Async(_) => return,
             Expr::Closure(closure) if closure.asyncness.is_some() => return,
             Expr::MethodCall(call)
-                if call.method == "branch" && ident_of(&call.receiver) == Some(self.context.co) =>
+                if (call.method == "branch" || call.method == "start")
+                    && ident_of(&call.receiver) == Some(self.context.co)
+                    && matches!(call.args.first(), Some(Expr::Closure(_))) =>
             {
-                let advice = "a branch cannot be saved: `race` a `co.call(..)` against the rest, or use `co.start(..)`";
+                let advice = "a closure cannot be saved: make it a `#[saved]` function. For a coroutine that a load \
+                              may lose, use `co.me().start(..)`";
                 self.error = Some(Error::new(call.method.span(), advice));
             }
             _ => {}
@@ -157,7 +155,7 @@ impl Visit<'_> for Check<'_> {
     fn visit_item(&mut self, _: &Item) {}
 }
 
-fn words(tokens: TokenStream) -> Vec<Ident> {
+pub fn words(tokens: TokenStream) -> Vec<Ident> {
     let of = |token| match token {
         TokenTree::Ident(ident) => vec![ident],
         TokenTree::Group(group) => words(group.stream()),

@@ -19,7 +19,7 @@ pub struct Signature {
 pub struct Argument {
     pub binding: PatIdent,
     pub ty: Type,
-    pub was: Vec<String>,
+    pub options: Options,
 }
 
 pub fn read(function: &ItemFn, option_tokens: TokenStream) -> Result<Signature> {
@@ -67,8 +67,8 @@ fn argument(argument: &FnArg) -> Result<Argument> {
     match (&*typed.pat, &*typed.ty) {
         (_, Type::ImplTrait(ty)) => Err(Error::new_spanned(ty, NOT_GENERIC)),
         (Pat::Ident(binding @ PatIdent { by_ref: None, subpat: None, .. }), ty) => {
-            let was = Options::take(&mut typed.attrs.clone(), &["was"])?.was;
-            Ok(Argument { binding: binding.clone(), ty: ty.clone(), was })
+            let options = Options::take(&mut typed.attrs.clone(), &["was", "default"])?;
+            Ok(Argument { binding: binding.clone(), ty: ty.clone(), options })
         }
         (pattern, _) => Err(Error::new_spanned(
             pattern,

@@ -27,8 +27,10 @@ use core::any::type_name;
 /// # assert!(runner.world().get_entity(gate).is_err());
 /// ```
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "save", derive(bevy_reflect::Reflect))]
 pub struct CoEntity {
     entity: Entity,
+    #[cfg_attr(feature = "save", reflect(ignore))]
     resource: Option<&'static ResourceKind>,
 }
 
@@ -61,6 +63,11 @@ impl CoEntity {
 
     pub(crate) fn exists(self, world: &World) -> bool {
         world.get_entity(self.entity).is_ok() && self.resource.is_none_or(|resource| (resource.exists)(world))
+    }
+
+    #[cfg(feature = "save")]
+    pub(crate) fn moved_to(self, entity: Entity) -> Self {
+        Self { entity, ..self }
     }
 
     pub(crate) fn is_resource(self) -> bool {

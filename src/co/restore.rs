@@ -4,12 +4,18 @@
 //! off for a moment, puts its own value back underneath, and puts their work on again.
 
 use super::{CleanupGuard, CoEntity};
-use crate::{age::Age, runtime::try_world, trim::Trim};
+use crate::{
+    age::Age,
+    runtime::{is_discarded, try_world},
+    sync::Lent,
+    task::Cleanup,
+    trim::Trim,
+};
 use bevy_ecs::entity::EntityHashMap;
 use bevy_ecs::prelude::*;
 use bevy_platform::cell::SyncCell;
 use core::{any::TypeId, mem};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 impl CoEntity {
     /// Keeps a copy of a component, and puts that back when the guard is dropped, if the entity
@@ -35,9 +41,51 @@ impl CoEntity {
     /// ```
     #[track_caller]
     pub fn restore_on_drop<C: Component + Clone>(self) -> Result<CleanupGuard> {
-        let kept = Kept::Whole(self.get::<C>()?);
-        let age = keep(self, kept)?;
-        Ok(self.co().on_drop(move |world| put_back_whole::<C>(world, self.id(), age)))
+        Arc::new(Lent::new(self.get::<C>()?)).guard(self.id(), Age::now())
+    }
+}
+
+/// What a guard from `restore_on_drop` is for.
+#[cfg_attr(not(feature = "save"), expect(dead_code, reason = "only saves read it"))]
+pub(crate) struct Restoring {
+    pub entity: Entity,
+    pub kept: Arc<dyn KeptComponent>,
+}
+
+/// The value that a guard will put back. An older guard that goes first changes it.
+pub(crate) trait KeptComponent: Send + Sync {
+    fn guard(self: Arc<Self>, entity: Entity, age: Age) -> Result<CleanupGuard>;
+
+    #[cfg(feature = "save")]
+    fn type_name(&self) -> &'static str;
+
+    #[cfg(feature = "save")]
+    fn copy(&self) -> Option<Arc<dyn KeptComponent>>;
+
+    #[cfg(feature = "save")]
+    fn visit_any(&self, f: &mut dyn FnMut(&mut dyn core::any::Any));
+}
+
+impl<C: Component + Clone> KeptComponent for Lent<C> {
+    fn guard(self: Arc<Self>, entity: Entity, age: Age) -> Result<CleanupGuard> {
+        keep(entity, age, Kept::Whole(self.clone()))?;
+        let put_back = Cleanup::aged(age, move |world| put_back_whole::<C>(world, entity, age));
+        Ok(CleanupGuard::new(Restoring { entity, kept: self }, put_back.internal()))
+    }
+
+    #[cfg(feature = "save")]
+    fn type_name(&self) -> &'static str {
+        core::any::type_name::<C>()
+    }
+
+    #[cfg(feature = "save")]
+    fn copy(&self) -> Option<Arc<dyn KeptComponent>> {
+        Some(Arc::new(Self::new(self.visit(|kept| kept.clone())?)))
+    }
+
+    #[cfg(feature = "save")]
+    fn visit_any(&self, f: &mut dyn FnMut(&mut dyn core::any::Any)) {
+        self.visit(|kept| f(kept));
     }
 }
 
@@ -45,7 +93,7 @@ impl CoEntity {
 pub(crate) type FieldId = (TypeId, usize);
 
 enum Kept<C> {
-    Whole(C),
+    Whole(Arc<Lent<C>>),
     /// With what exchanges the field's value for the kept one.
     #[cfg_attr(not(feature = "animate"), expect(dead_code, reason = "only animations restore a field"))]
     Field(FieldId, SyncCell<Box<dyn FnMut(&mut C) + Send>>),
@@ -54,7 +102,7 @@ enum Kept<C> {
 impl<C> Kept<C> {
     fn exchange(&mut self, component: &mut C) {
         match self {
-            Self::Whole(kept) => mem::swap(kept, component),
+            Self::Whole(kept) => _ = kept.visit(|kept| mem::swap(kept, component)),
             Self::Field(_, exchange) => exchange.get()(component),
         }
     }
@@ -72,13 +120,12 @@ impl<C> Kept<C> {
 #[derive(Resource)]
 struct Restores<C: Component>(EntityHashMap<BTreeMap<Age, Kept<C>>>);
 
-fn keep<C: Component>(target: CoEntity, kept: Kept<C>) -> Result<Age> {
-    let age = Age::now();
+fn keep<C: Component>(entity: Entity, age: Age, kept: Kept<C>) -> Result {
     try_world(|world| {
         let mut restores = world.get_resource_or_insert_with(|| Restores::<C>(EntityHashMap::new()));
-        restores.0.entry(target.id()).or_default().insert(age, kept);
+        restores.0.entry(entity).or_default().insert(age, kept);
     })?;
-    Ok(age)
+    Ok(())
 }
 
 /// Takes the guards on an entity's `C` out of the world while `f` runs, with one of them apart.
@@ -90,7 +137,8 @@ fn with_guard_gone<C: Component>(
 ) {
     let Some(mut restores) = world.get_resource_mut::<Restores<C>>() else { return };
     let Some(mut guards) = restores.0.remove(&entity) else { return };
-    if let Some(kept) = guards.remove(&age) {
+    // After a load, the component is as it should be.
+    if let Some(kept) = guards.remove(&age).filter(|_| !is_discarded()) {
         // What comes after a guard that covers this one does not depend on it.
         let mut newer = Vec::new();
         for (_, other) in guards.range_mut(age..) {
@@ -122,13 +170,14 @@ fn put_underneath<C>(component: &mut C, mut kept: Kept<C>, newer: &mut [&mut Kep
 fn put_back_whole<C: Component + Clone>(world: &mut World, entity: Entity, age: Age) {
     let mut restored = None;
     with_guard_gone(world, entity, age, |world, kept: Kept<C>, newer| {
-        let Kept::Whole(value) = kept else { return };
+        let Kept::Whole(shared) = &kept else { return };
+        let Some(value) = shared.visit(|value| value.clone()) else { return };
         if newer.is_empty() {
             restored = Some(value);
             return;
         }
         let mut component = world.get::<C>(entity).unwrap_or(&value).clone();
-        put_underneath(&mut component, Kept::Whole(value), newer);
+        put_underneath(&mut component, kept, newer);
         let is_covered = matches!(newer.last(), Some(Kept::Whole(_)));
         restored = (!is_covered).then_some(component);
     });
@@ -145,14 +194,16 @@ fn put_back_whole<C: Component + Clone>(world: &mut World, entity: Entity, age: 
 pub(crate) fn restore_field_on_drop<C: Component<Mutability = bevy_ecs::component::Mutable>>(
     target: CoEntity,
     field: FieldId,
+    age: Age,
     exchange: impl FnMut(&mut C) + Send + 'static,
 ) -> Result<CleanupGuard> {
-    let age = keep(target, Kept::<C>::Field(field, SyncCell::new(Box::new(exchange))))?;
-    Ok(target.co().on_drop(move |world| {
+    keep(target.id(), age, Kept::<C>::Field(field, SyncCell::new(Box::new(exchange))))?;
+    let put_back = Cleanup::aged(age, move |world| {
         with_guard_gone(world, target.id(), age, |world, kept: Kept<C>, newer| {
             if let Some(mut component) = world.get_mut::<C>(target.id()) {
                 put_underneath(&mut *component, kept, newer);
             }
         });
-    }))
+    });
+    Ok(CleanupGuard::new((), put_back.internal()))
 }

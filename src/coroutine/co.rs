@@ -30,6 +30,7 @@ use bevy_ecs::entity::Entity;
 /// world closure. Methods that return a `Result` then give an error that says so. The others fail
 /// the coroutine with that error, or panic with it if no coroutine is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "save", derive(bevy_reflect::Reflect))]
 pub struct Co {
     entity: Entity,
 }

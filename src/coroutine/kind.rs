@@ -31,6 +31,13 @@ impl BodyKind {
         })
     }
 
+    /// For a saved body, which has one name in saves, in traces and for `stop_named`.
+    #[cfg(feature = "save")]
+    pub fn named<F: 'static>(name: &'static str) -> Self {
+        let identity = Identity(TypeId::of::<F>(), Some((name, core::panic::Location::caller())));
+        Self { type_name: type_name::<F>, identity }
+    }
+
     pub fn name(&self) -> &'static str {
         self.identity.1.map_or_else(|| last_segment((self.type_name)()), |(name, _)| name)
     }

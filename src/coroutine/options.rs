@@ -1,4 +1,4 @@
-use bevy_ecs::world::World;
+use bevy_ecs::prelude::*;
 use core::any::Any;
 use std::borrow::Cow;
 
@@ -35,7 +35,7 @@ pub(crate) enum Overlap {
 }
 
 /// Runs just before a coroutine starts. It is given the task, which this layer cannot name.
-pub(crate) type StartHook = Box<dyn FnOnce(&mut World, &dyn Any) + Send + Sync>;
+pub(crate) type StartHook = Box<dyn FnOnce(&mut World, Entity, &dyn Any) + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Options {
@@ -47,4 +47,36 @@ pub(crate) struct Options {
     pub no_drift: bool,
     pub stop_on_disable: bool,
     pub hooks: Vec<StartHook>,
+    #[cfg(feature = "save")]
+    pub saved: Option<Box<SavedOptions>>,
+}
+
+/// What a saved coroutine has beside the options of any.
+#[cfg(feature = "save")]
+pub(crate) struct SavedOptions {
+    /// Its frames, which this layer cannot name.
+    pub run: std::sync::Arc<dyn Any + Send + Sync>,
+    pub ties: Ties,
+    /// Until its load is complete, the order that it was saved with. Others of that load know it by this.
+    pub loaded_order: crate::age::Age,
+    pub stopped_at: crate::age::Age,
+}
+
+/// What a coroutine follows that its task only knows as dials and hooks.
+#[cfg(feature = "save")]
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Ties {
+    pub states: Vec<StateTie>,
+    /// The name under which a component has started it.
+    pub behaviour: Option<Cow<'static, str>>,
+}
+
+#[cfg(feature = "save")]
+#[derive(Clone, Debug)]
+pub(crate) struct StateTie {
+    pub type_name: Cow<'static, str>,
+    /// As `Debug` prints it.
+    pub value: String,
+    /// Leaving the state stops the coroutine, and does not only pause it.
+    pub stops: bool,
 }

@@ -1,6 +1,6 @@
 /// Where a coroutine is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
+#[cfg_attr(any(feature = "reflect", feature = "save"), derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub enum CoroutineStatus {
     /// It is executing, waiting, or about to begin.

@@ -14,6 +14,9 @@ pub use {
     playing::Playing,
 };
 
+#[cfg(feature = "save")]
+pub(crate) use playing::until_delay_ends;
+
 use crate::{co::CoEntity, coroutine::Co, error::Site};
 use bevy_curve::{Curve, Interval};
 use bevy_ecs::{component::Mutable, prelude::*};

@@ -3,10 +3,11 @@
 use super::Step;
 use crate::{
     coroutine::Value,
+    owner::query_with_disabled,
     sync::{Panic, attempt},
     trim::Trim,
 };
-use bevy_ecs::{entity_disabling::DefaultQueryFilters, prelude::*, query::QueryItem};
+use bevy_ecs::{prelude::*, query::QueryItem};
 use core::{any::Any, cell::Cell, mem, ops::ControlFlow};
 
 pub(super) enum StepEnd {
@@ -63,15 +64,7 @@ impl<S: Step> Rows<S> {
     /// Bevy panics here on a query that conflicts with itself.
     pub fn new(world: &mut World) -> Self {
         // A step goes on for a target that is disabled. Its own coroutine's entity decides that.
-        let swap_filters = |world: &mut World, filters: DefaultQueryFilters| {
-            world
-                .get_resource_mut::<DefaultQueryFilters>()
-                .map(|mut old| mem::replace(old.bypass_change_detection(), filters))
-        };
-        let filters = swap_filters(world, DefaultQueryFilters::empty());
-        let query = attempt(|| QueryState::new(world));
-        filters.and_then(|filters| swap_filters(world, filters));
-        let query = query.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let query = query_with_disabled(world);
         Self { rows: Vec::new(), query, hints: Vec::new(), scans: 0 }
     }
 

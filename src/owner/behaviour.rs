@@ -83,6 +83,20 @@ struct Behaviours<C: Component> {
     component: PhantomData<C>,
 }
 
+/// A load can bring a component's saved bodies with it, so `SavedCoroutines` knows which have been started.
+#[cfg(feature = "save")]
+#[derive(Resource, Clone, Copy)]
+pub(crate) struct SavedBehaviours {
+    /// It is given the component's name, and how many runs of this body that starts up to this one.
+    pub start: fn(&mut World, Entity, &'static str, usize, Carrier, Begin),
+    pub stop: fn(&mut World, Entity, &'static str),
+}
+
+#[cfg(feature = "save")]
+fn name_of<C>() -> &'static str {
+    crate::coroutine::last_segment(core::any::type_name::<C>())
+}
+
 fn follow<C: Component>(world: &mut World, make: MakeTask) {
     if !world.contains_resource::<Behaviours<C>>() {
         let running = Lock::default();
@@ -114,6 +128,15 @@ fn start_missing<C: Component>(world: &mut World, entity: Entity) {
         let task = make();
         task.with(|state| state.flags.insert(Flags::KEPT_ON_INSERT));
         behaviours.running.with(|all| all.entry(entity).or_default().push(task.clone()));
+        #[cfg(feature = "save")]
+        if task.has(Flags::SAVED)
+            && let Some(&saved) = world.get_resource::<SavedBehaviours>()
+        {
+            let is_namesake = |other: &&Arc<Task>| core::ptr::eq(other.kind, task.kind);
+            let number = behaviours.running.with(|all| all[&entity].iter().filter(is_namesake).count());
+            (saved.start)(world, entity, name_of::<C>(), number, Carrier(task), begin);
+            continue;
+        }
         begin_on(world, entity, Carrier(task), begin);
     }
 }
@@ -131,6 +154,10 @@ fn on_remove<C: Component>(remove: On<Remove<C>>, behaviours: Res<Behaviours<C>>
         _ = enter(world, |runtime, world| {
             for task in &tasks {
                 task.stop(why);
+            }
+            #[cfg(feature = "save")]
+            if let Some(&saved) = world.get_resource::<SavedBehaviours>() {
+                (saved.stop)(world, entity, name_of::<C>());
             }
             runtime.settle(world);
         });

@@ -124,13 +124,13 @@ impl EntityCoroutineCommands for EntityCommands<'_> {
 
     fn stop_coroutines(&mut self) -> &mut Self {
         let entity = self.id();
-        self.commands().queue(move |world: &mut World| stop(world, &tasks_of(world, entity)));
+        self.commands().queue(move |world: &mut World| stop(world, entity));
         self
     }
 
     fn finish_coroutines(&mut self) -> &mut Self {
         let entity = self.id();
-        self.commands().queue(move |world: &mut World| finish(world, &tasks_of(world, entity)));
+        self.commands().queue(move |world: &mut World| finish_on(world, entity));
         self
     }
 }
@@ -145,13 +145,13 @@ impl EntityCoroutineCommands for EntityWorldMut<'_> {
 
     fn stop_coroutines(&mut self) -> &mut Self {
         let entity = self.id();
-        self.world_scope(|world| stop(world, &tasks_of(world, entity)));
+        self.world_scope(|world| stop(world, entity));
         self
     }
 
     fn finish_coroutines(&mut self) -> &mut Self {
         let entity = self.id();
-        self.world_scope(|world| finish(world, &tasks_of(world, entity)));
+        self.world_scope(|world| finish_on(world, entity));
         self
     }
 }
@@ -160,15 +160,21 @@ fn tasks_of(world: &World, entity: Entity) -> Vec<Arc<Task>> {
     world.get::<Coroutines>(entity).into_iter().flat_map(Coroutines::alive).cloned().collect()
 }
 
-fn stop(world: &mut World, tasks: &[Arc<Task>]) {
-    for task in tasks {
-        task.stop(Why::Entity);
-    }
+fn stop(world: &mut World, entity: Entity) {
     _ = enter(world, |runtime, world| {
-        for task in tasks {
+        let tasks = tasks_of(world, entity);
+        for task in &tasks {
+            task.stop(Why::Entity);
+        }
+        runtime.read_mail(world);
+        for task in &tasks {
             runtime.end_now(world, task);
         }
     });
+}
+
+fn finish_on(world: &mut World, entity: Entity) {
+    _ = enter(world, |runtime, world| runtime.finish(world, &tasks_of(world, entity)));
 }
 
 fn finish(world: &mut World, tasks: &[Arc<Task>]) {

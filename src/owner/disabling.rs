@@ -2,15 +2,22 @@
 
 use super::{Coroutines, entities_with, keep_observer};
 use crate::{
-    runtime::enter,
+    runtime::{Runtime, enter},
+    sync::attempt,
     task::{Flags, Pauses, Why},
 };
 use bevy_ecs::{
-    component::ComponentId, entity_disabling::DefaultQueryFilters, prelude::*, world::DeferredWorld,
+    component::ComponentId,
+    entity_disabling::DefaultQueryFilters,
+    prelude::*,
+    query::{QueryData, QueryFilter},
+    world::DeferredWorld,
 };
 
-#[derive(EntityEvent, Clone)]
-pub(crate) struct BecameDisabled(Entity);
+/// What `gone` listens for.
+#[derive(EntityEvent, Clone, Debug)]
+#[cfg_attr(feature = "save", derive(bevy_reflect::Reflect))]
+pub struct BecameDisabled(Entity);
 
 /// The disabling components that are observed.
 #[derive(Resource, Default)]
@@ -19,6 +26,20 @@ struct Followed(Vec<ComponentId>);
 pub(crate) fn is_disabled(world: &World, entity: EntityRef) -> bool {
     let filters = world.get_resource::<DefaultQueryFilters>();
     filters.is_some_and(|filters| filters.disabling_ids().any(|id| entity.contains_id(id)))
+}
+
+/// A query that also has the entities that are disabled, by whichever component.
+pub(crate) fn query_with_disabled<D: QueryData, F: QueryFilter>(world: &mut World) -> QueryState<D, F> {
+    let swap_filters = |world: &mut World, filters: DefaultQueryFilters| {
+        let mut present = world.get_resource_mut::<DefaultQueryFilters>()?;
+        Some(core::mem::replace(present.bypass_change_detection(), filters))
+    };
+    let filters = swap_filters(world, DefaultQueryFilters::empty());
+    let query = attempt(|| QueryState::new(world));
+    if let Some(filters) = filters {
+        swap_filters(world, filters);
+    }
+    query.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// Observes the disabling components that have been registered since this last ran.
@@ -42,12 +63,17 @@ pub(crate) fn follow_disabling(world: &mut World) {
 }
 
 fn queue_update(world: &mut DeferredWorld, entity: Entity) {
-    if world.get::<Coroutines>(entity).is_some_and(|component| !component.tasks.is_empty()) {
+    let has_tasks = world.get::<Coroutines>(entity).is_some_and(|component| !component.tasks.is_empty());
+    if has_tasks || Runtime::is_loading(world) {
         world.commands().queue(move |world: &mut World| update(world, entity));
     }
 }
 
 fn update(world: &mut World, entity: Entity) {
+    if Runtime::is_loading(world) {
+        // That gives the loaded coroutines their tasks.
+        _ = enter(world, |_, _| {});
+    }
     let Ok(owner) = world.get_entity(entity) else { return };
     let is_disabled = is_disabled(world, owner);
     // Those of a component that came in the same bundle have yet to start, and will do so paused.

@@ -18,7 +18,7 @@ use std::sync::Arc;
 /// On an entity that exists only to hold coroutines that were started with no owner.
 #[derive(Component)]
 #[component(clone_behavior = Ignore)]
-struct Unowned;
+pub(crate) struct Unowned;
 
 /// Those with no owner count as one entity. This is made when one of them first looks for a namesake.
 #[derive(Resource)]
@@ -52,10 +52,10 @@ pub(super) fn on_insert(mut world: DeferredWorld, context: HookContext) {
         component.bypass_change_detection().rare.get_or_insert_default().inserted_to_begin = Some(begin);
     }
     world.commands().queue(move |world: &mut World| {
-        if let Err(error) = enter(world, |runtime, world| attach(runtime, world, entity, Begin::Now)) {
-            if let Some(component) = world.get::<Coroutines>(entity) {
-                refuse(world, &component.tasks.to_list(), error);
-            }
+        if let Err(error) = enter(world, |runtime, world| attach(runtime, world, entity, Begin::Now))
+            && let Some(component) = world.get::<Coroutines>(entity)
+        {
+            refuse(world, &component.tasks.to_list(), error);
         }
     });
 }
@@ -140,13 +140,17 @@ pub(crate) fn start_on(world: &mut World, entity: Entity, carrier: Carrier) {
 #[inline(always)]
 pub(crate) fn begin_on(world: &mut World, entity: Entity, carrier: Carrier, begin: Begin) {
     let task = &carrier.0;
-    let entered = enter(world, |runtime, world| {
-        attach(runtime, world, entity, Begin::Now);
-        if give_to(runtime, world, task, entity) {
-            start(runtime, world, task, entity, begin);
-        }
-    });
+    let entered = enter(world, |runtime, world| adopt(runtime, world, task, entity, begin));
     entered.unwrap_or_else(|error| refuse(world, core::slice::from_ref(task), error));
+}
+
+/// [`begin_on`] for one who has the runtime. The task is left as it is if the entity has gone.
+#[inline(always)]
+pub(crate) fn adopt(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entity, begin: Begin) {
+    attach(runtime, world, entity, begin);
+    if give_to(runtime, world, task, entity) {
+        start(runtime, world, task, entity, begin);
+    }
 }
 
 #[inline(never)]
@@ -206,7 +210,7 @@ fn prepare(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entit
         return false;
     }
     for hook in hooks {
-        hook(world, task);
+        hook(world, entity, task);
     }
     true
 }

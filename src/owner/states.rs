@@ -1,5 +1,7 @@
 //! Coroutines that last, or run, only while the app is in a state.
 
+#[cfg(feature = "save")]
+use crate::coroutine::StateTie;
 use crate::{
     coroutine::{Coroutine, StartHook},
     runtime::enter,
@@ -30,15 +32,78 @@ impl<T> Coroutine<T> {
     /// app.update();
     /// assert_eq!(demo.status(), CoroutineStatus::Stopped);
     /// ```
-    pub fn stop_on_exit<S: States>(mut self, state: S) -> Self {
-        self.options.hooks.push(hook(state, |dials| &dials.to_stop));
-        self
+    pub fn stop_on_exit<S: States>(self, state: S) -> Self {
+        self.tied_to(state, true)
     }
 
     /// Pauses the coroutine whenever the app is not in a state, as `run_if(in_state(..))` would.
-    pub fn run_in_state<S: States>(mut self, state: S) -> Self {
-        self.options.hooks.push(hook(state, |dials| &dials.to_pause));
+    pub fn run_in_state<S: States>(self, state: S) -> Self {
+        self.tied_to(state, false)
+    }
+
+    fn tied_to<S: States>(mut self, state: S, stops: bool) -> Self {
+        #[cfg(feature = "save")]
+        if let Some(saved) = &mut self.options.saved {
+            saved.ties.states.push(StateTie::to(&state, stops));
+        }
+        self.options.hooks.push(hook(Value::Own(state), stops));
         self
+    }
+}
+
+/// One value of a state.
+#[derive(PartialEq)]
+enum Value<S> {
+    Own(S),
+    /// As `Debug` prints it, which is all that a save can hold of any state.
+    #[cfg(feature = "save")]
+    Printed(String),
+}
+
+impl<S: States> Value<S> {
+    fn is(&self, state: &S) -> bool {
+        match self {
+            Self::Own(own) => own == state,
+            #[cfg(feature = "save")]
+            Self::Printed(text) => *text == format!("{state:?}"),
+        }
+    }
+}
+
+#[cfg(feature = "save")]
+pub(crate) use saved::{hook_for_loaded, note_state_type};
+
+#[cfg(feature = "save")]
+mod saved {
+    use super::{StartHook, StateTie, States, Value, hook};
+    use crate::{coroutine::last_segment, sync::Lock};
+    use core::any::type_name;
+    use std::collections::BTreeMap;
+
+    type MakeHook = fn(&StateTie) -> StartHook;
+
+    /// The types of state that saves can name.
+    static TYPES: Lock<BTreeMap<&str, MakeHook>> = Lock::new(BTreeMap::new());
+
+    pub(crate) fn note_state_type<S: States>() {
+        let make: MakeHook = |tie| hook::<S>(Value::Printed(tie.value.clone()), tie.stops);
+        TYPES.with(|types| types.insert(type_name::<S>(), make));
+    }
+
+    /// A type that has only moved to another module is still found.
+    pub(crate) fn hook_for_loaded(tie: &StateTie) -> Option<StartHook> {
+        let make = TYPES.with(|types| {
+            let is_namesake = |(name, _): &(&&str, _)| last_segment(name) == last_segment(&tie.type_name);
+            types.get(&*tie.type_name).or_else(|| Some(types.iter().find(is_namesake)?.1)).copied()
+        })?;
+        Some(make(tie))
+    }
+
+    impl StateTie {
+        pub fn to<S: States>(state: &S, stops: bool) -> Self {
+            note_state_type::<S>();
+            Self { type_name: type_name::<S>().into(), value: format!("{state:?}"), stops }
+        }
     }
 }
 
@@ -52,15 +117,15 @@ struct Dials {
 #[derive(Resource)]
 struct Followed<S: States> {
     transitions: MessageCursor<StateTransitionEvent<S>>,
-    values: Vec<(S, Dials)>,
+    values: Vec<(Value<S>, Dials)>,
 }
 
 /// One function for each type of state that is followed.
 #[derive(Resource, Default)]
 struct Updates(Vec<fn(&mut World)>);
 
-fn hook<S: States>(state: S, choose: fn(&Dials) -> &Arc<Dial>) -> StartHook {
-    Box::new(move |world, task| {
+fn hook<S: States>(state: Value<S>, stops: bool) -> StartHook {
+    Box::new(move |world, _, task| {
         let Some(task) = task.downcast_ref::<Arc<Task>>() else { return };
         if !world.contains_resource::<Followed<S>>() {
             let transitions = world.get_resource::<Messages<_>>().map(Messages::get_cursor_current);
@@ -72,7 +137,7 @@ fn hook<S: States>(state: S, choose: fn(&Dials) -> &Arc<Dial>) -> StartHook {
         }
         // A start in the middle of a transition must not be taken for one from before it.
         update::<S>(world);
-        let is_elsewhere = world.get_resource::<State<S>>().is_none_or(|now| *now != state);
+        let is_elsewhere = world.get_resource::<State<S>>().is_none_or(|now| !state.is(now));
         let values = &mut world.resource_mut::<Followed<S>>().into_inner().values;
         let index = values.iter().position(|(value, _)| *value == state).unwrap_or_else(|| {
             let dials = Dials { to_stop: Dial::new(DialKind::State), to_pause: Dial::new(DialKind::State) };
@@ -80,7 +145,8 @@ fn hook<S: States>(state: S, choose: fn(&Dials) -> &Arc<Dial>) -> StartHook {
             values.push((state, dials));
             values.len() - 1
         });
-        task.follow(choose(&values[index].1));
+        let dials = &values[index].1;
+        task.follow(if stops { &dials.to_stop } else { &dials.to_pause });
     })
 }
 
@@ -95,10 +161,10 @@ fn update<S: States>(world: &mut World) {
     let followed = world.resource_mut::<Followed<S>>().into_inner();
     followed.transitions = cursor;
     for (value, dials) in &followed.values {
-        if exited.contains(value) {
+        if exited.iter().any(|state| value.is(state)) {
             dials.to_stop.stop_followers(Why::State);
         }
-        dials.to_pause.set_paused(now.as_ref() != Some(value));
+        dials.to_pause.set_paused(!now.as_ref().is_some_and(|now| value.is(now)));
     }
 }
 

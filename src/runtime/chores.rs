@@ -131,11 +131,14 @@ impl Runtime {
         state.group.as_ref().is_some_and(|group| Arc::ptr_eq(&group.hub, self.hub()))
     }
 
-    /// Stops every coroutine, and lets none start meanwhile.
+    /// Stops every ordinary coroutine, and lets none start meanwhile.
     pub fn stop_everything(&self, world: &mut World) {
         self.nesting().is_exiting.set(true);
         for task in self.hub().tasks() {
-            self.doom(&task, Why::Exit);
+            // A save on exit must still hold the saved ones.
+            if !task.has(Flags::SAVED) {
+                self.doom(&task, Why::Exit);
+            }
         }
         self.settle(world);
         self.nesting().is_exiting.set(false);

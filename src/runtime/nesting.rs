@@ -25,6 +25,8 @@ pub(super) struct Nesting {
     /// The coroutines that are doomed, but still executing.
     pub doomed_midway: Depth,
     pub is_exiting: Switch,
+    /// The running poll only makes again the waits that had begun before a load.
+    pub is_restoring: Switch,
 }
 
 #[derive(Default)]
@@ -82,6 +84,7 @@ impl Nesting {
             &self.is_ending_doomed,
             &self.is_beginning_starts,
             &self.is_chain_endless,
+            &self.is_restoring,
         ] {
             switch.set(false);
         }

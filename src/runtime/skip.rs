@@ -75,6 +75,8 @@ struct Skipping<'a> {
 impl Runtime {
     /// Skips these coroutines and their branches now, and not in the next pass.
     pub fn finish(&self, world: &mut World, tasks: &[Arc<Task>]) {
+        #[cfg(feature = "save")]
+        self.complete_loads(world);
         Task::skip_all(tasks);
         self.read_mail(world);
         self.nesting().nest_start(|| {

@@ -11,12 +11,12 @@ use core::time::Duration;
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Until {
-    pub(super) when: When,
-    pub(super) describe: fn() -> String,
+    pub(crate) when: When,
+    pub(crate) describe: fn() -> String,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum When {
+pub(crate) enum When {
     Frames {
         count: u32,
         is_look: bool,

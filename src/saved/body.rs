@@ -1,39 +1,40 @@
 //! A saved coroutine before it starts.
 
 use super::{
+    code::SavedFn,
     frame::Frame,
     machine::Machine,
-    record::{Record, Settings, next_order},
-    shape::{START, Shape},
+    record::{Record, Settings},
+    run::{Call, Run},
+    shape::{Root, START},
     slot::Slot,
 };
-use crate::coroutine::{BodyKind, BodyOutput, Clock, Co, Coroutine};
-use core::{
-    fmt,
-    marker::PhantomData,
-    pin::pin,
-    task::{Context, Waker},
+use crate::{
+    coroutine::{BodyOutput, Clock, Co, Overlap},
+    runtime::with_current,
 };
+use core::{fmt, marker::PhantomData, pin::Pin};
 use std::{borrow::Cow, sync::Arc};
 
-/// A function with [`#[saved]`](crate::saved), named as a type: `app.register_saved::<patrol>()`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a saved body",
-    note = "put `#[saved]` on its `async fn`"
-)]
-pub trait SavedFn: 'static {
-    /// What the function returns.
-    type Output: Send + 'static;
-
-    #[doc(hidden)]
-    fn shape() -> &'static Shape;
-
-    #[doc(hidden)]
-    fn run(machine: Machine) -> impl Future<Output = Self::Output> + Send + 'static;
-}
-
 /// A saved body with its arguments, which is what calling a [`#[saved]`](crate::saved) function gives.
-#[must_use = "a saved body does nothing until it is started or called"]
+///
+/// All that starts a coroutine takes one, and it is saved however it was started. Awaiting it in an ordinary
+/// body runs it as a part of that one, which is not saved.
+///
+/// ```
+/// # use {bevy_ecs::prelude::*, bevy_yield::prelude::*};
+/// #[saved]
+/// async fn nap(co: SavedCo, seconds: f32) {
+///     co.seconds(seconds).await;
+/// }
+///
+/// let mut runner = CoroutineRunner::new();
+/// let mut cat = runner.world_mut().spawn_empty();
+/// cat.start_coroutine(nap(9.0));
+/// cat.start_coroutine(async |_: Co| nap(1.0).await);
+/// assert_eq!(cat.get::<SavedCoroutines>().unwrap().len(), 1);
+/// ```
+#[must_use = "a saved body does nothing until it is started or awaited"]
 pub struct SavedBody<F>(pub(super) Frame, PhantomData<fn() -> F>);
 
 /// A body whose arguments have yet to be filled in.
@@ -41,55 +42,35 @@ pub fn new_body<F: SavedFn>() -> SavedBody<F> {
     SavedBody(Frame::new(F::shape(), START), PhantomData)
 }
 
-/// Runs a body's code until it gives the machine back.
-pub fn poll_once<F: SavedFn>(machine: Machine) {
-    _ = pin!(F::run(machine)).poll(&mut Context::from_waker(Waker::noop()));
-}
-
 impl<F> SavedBody<F> {
     #[doc(hidden)]
-    pub fn with<T>(mut self, slot: Slot<T>, argument: T) -> Self {
-        self.0.put(slot, argument);
+    pub fn with<T: 'static>(mut self, slot: Slot<T>, argument: T) -> Self {
+        *self.0.kept(slot) = Some(argument);
         self
+    }
+}
+
+impl<F> Clone for SavedBody<F> {
+    fn clone(&self) -> Self {
+        Self(self.0.duplicate(), PhantomData)
+    }
+}
+
+impl<F: SavedFn> IntoFuture for SavedBody<F> {
+    type Output = F::Output;
+    type IntoFuture = Pin<Box<dyn Future<Output = F::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async {
+            let co = Co::new(with_current(|current| current.task().entity()));
+            F::run(Machine::new(co, None, Call::new(self.0), 0)).await
+        })
     }
 }
 
 impl<F> fmt::Debug for SavedBody<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("SavedBody").field(&self.0.shape.name()).finish()
-    }
-}
-
-/// How to run a body at the bottom of a stack.
-#[derive(Clone, Copy)]
-pub(super) struct Root {
-    pub shape: &'static Shape,
-    /// The closure is called at the first poll.
-    pub coroutine: fn(Box<dyn FnOnce(Co) -> Machine + Send>) -> Coroutine,
-}
-
-/// A coroutine that is not running, with the types of this build. Copies of it share everything.
-#[derive(Clone)]
-pub(super) struct Snapshot {
-    pub root: Root,
-    pub record: Arc<Record<Arc<Frame>>>,
-}
-
-impl Snapshot {
-    pub fn settings_mut(&mut self) -> &mut Settings {
-        &mut Arc::make_mut(&mut self.record).settings
-    }
-}
-
-impl Root {
-    pub fn of<F: SavedFn<Output: BodyOutput>>() -> Self {
-        let coroutine = |prepare: Box<dyn FnOnce(Co) -> Machine + Send>| {
-            let mut coroutine =
-                Coroutine::new(|co: Co| async move { F::run(prepare(co)).await.into_result().map(drop) });
-            coroutine.kind = BodyKind::of::<F>();
-            coroutine
-        };
-        Self { shape: F::shape(), coroutine }
     }
 }
 
@@ -117,21 +98,7 @@ pub struct SavedCoroutine {
 impl SavedCoroutine {
     /// Wraps a body that returns `()`, `!` or Bevy's `Result`.
     pub fn new<F: SavedFn<Output: BodyOutput>>(body: SavedBody<F>) -> Self {
-        let settings = Settings {
-            order: 0,
-            name: None,
-            group: None,
-            clock: Clock::default(),
-            replace: false,
-            no_drift: false,
-            unscaled: false,
-            stop_on_disable: false,
-            speed: 1.0,
-            is_paused: false,
-            is_skipping: false,
-            is_stopped: false,
-        };
-        Self { root: Root::of::<F>(), start: body.0, settings, has_clock: false }
+        Self { root: Root::of::<F>(), start: body.0, settings: Settings::default(), has_clock: false }
     }
 
     /// See [`Coroutine::name`](crate::Coroutine::name).
@@ -148,13 +115,26 @@ impl SavedCoroutine {
 
     /// See [`Coroutine::clock`](crate::Coroutine::clock). For rollback, use [`Clock::Manual`].
     pub fn clock(mut self, clock: Clock) -> Self {
-        (self.settings.clock, self.has_clock) = (clock, true);
+        self.settings.clock = clock;
+        self.has_clock = true;
         self
     }
 
     /// See [`Coroutine::replace`](crate::Coroutine::replace).
     pub fn replace(mut self) -> Self {
-        self.settings.replace = true;
+        self.settings.overlap = Overlap::Replace;
+        self
+    }
+
+    /// See [`Coroutine::queue`](crate::Coroutine::queue).
+    pub fn queue(mut self) -> Self {
+        self.settings.overlap = Overlap::Queue;
+        self
+    }
+
+    /// See [`Coroutine::unless_running`](crate::Coroutine::unless_running).
+    pub fn unless_running(mut self) -> Self {
+        self.settings.overlap = Overlap::Refuse;
         self
     }
 
@@ -176,23 +156,28 @@ impl SavedCoroutine {
         self
     }
 
-    /// Takes the clock and the group of the coroutine that starts it, unless it has its own.
-    pub(super) fn inheriting(mut self, clock: Clock, group: Option<Cow<'static, str>>) -> Self {
-        self.settings.group = self.settings.group.or(group);
-        if self.has_clock { self } else { self.clock(clock) }
+    /// See [`Coroutine::stop_on_exit`](crate::Coroutine::stop_on_exit). A new run can only load it after
+    /// [`register_saved_state`](crate::RegisterSaved::register_saved_state).
+    #[cfg(feature = "state")]
+    pub fn stop_on_exit<S: bevy_state::state::States>(mut self, state: S) -> Self {
+        self.settings.ties.states.push(crate::coroutine::StateTie::to(&state, true));
+        self
     }
 
-    pub(super) fn into_snapshot(self) -> Snapshot {
-        let (start, settings) =
-            (Arc::new(self.start.snapshot()), Settings { order: next_order(), ..self.settings });
-        let record = Record {
-            settings,
-            clock: None,
-            stack: vec![start.clone()],
-            clean_ups: Vec::new(),
-            start: Some(start),
-        };
-        Snapshot { root: self.root, record: Arc::new(record) }
+    /// See [`Coroutine::run_in_state`](crate::Coroutine::run_in_state), and [`stop_on_exit`](Self::stop_on_exit).
+    #[cfg(feature = "state")]
+    pub fn run_in_state<S: bevy_state::state::States>(mut self, state: S) -> Self {
+        self.settings.ties.states.push(crate::coroutine::StateTie::to(&state, false));
+        self
+    }
+
+    pub(super) fn into_record(self) -> Record {
+        Record::unbegun(self.root, self.settings, Arc::new(self.start.snapshot()))
+    }
+
+    /// Its run, its settings, and whether it was given a clock.
+    pub(super) fn into_run(self) -> (Arc<Run>, Settings, bool) {
+        (Run::new(self.root, Call::new(self.start)), self.settings, self.has_clock)
     }
 }
 

@@ -2,15 +2,15 @@
 //! this build does not understand can still be kept, mapped and written again.
 
 use bevy_ecs::entity::{Entity, EntityMapper};
-use bevy_reflect::{PartialReflect, Reflect};
+use bevy_reflect::Reflect;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 /// Deep enough for any game's values, and shallow enough for RON's own limit and for the native stack.
 pub(super) const MAX_DEPTH: u32 = 48;
 
 /// A value of any type. Binary formats know the variants by their order, which must never change.
-#[derive(Clone, Debug, Reflect, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Reflect, Serialize, Deserialize)]
 #[reflect(opaque, Clone)]
 #[serde(remote = "Self")]
 pub enum Data {
@@ -22,9 +22,15 @@ pub enum Data {
     Entity(u64),
     List(Vec<Data>),
     Fields(BTreeMap<String, Data>),
-    /// What it is, and a copy if one could be made. It can be rolled back, but not written.
+    /// Says what stands here that cannot be written.
     #[serde(skip)]
-    Opaque(String, Option<Arc<dyn PartialReflect>>),
+    Unwritable(String),
+}
+
+impl Default for Data {
+    fn default() -> Self {
+        Self::Fields(BTreeMap::new())
+    }
 }
 
 impl Data {
@@ -36,19 +42,60 @@ impl Data {
         if let Self::Fields(fields) = self { fields.get(name) } else { None }
     }
 
+    pub(super) fn get_mut(&mut self, name: &str) -> Option<&mut Self> {
+        if let Self::Fields(fields) = self { fields.get_mut(name) } else { None }
+    }
+
+    /// Does nothing unless this has fields.
+    pub(super) fn set(&mut self, name: &str, value: Self) {
+        if let Self::Fields(fields) = self {
+            fields.insert(name.to_owned(), value);
+        }
+    }
+
+    pub(super) fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub(super) fn items(&self) -> &[Self] {
+        if let Self::List(items) = self { items } else { &[] }
+    }
+
+    pub(super) fn fields(&self) -> impl Iterator<Item = (&String, &Self)> {
+        if let Self::Fields(fields) = self { Some(fields) } else { None }.into_iter().flatten()
+    }
+
+    /// Shows `f` this value, and then all that are inside it.
+    pub(super) fn visit<'a>(&'a self, f: &mut impl FnMut(&'a Self)) {
+        f(self);
+        for inner in self.items().iter().chain(self.fields().map(|(_, value)| value)) {
+            inner.visit(f);
+        }
+    }
+
     /// Gives whether any entity has changed.
     pub(super) fn map_entities(&mut self, mapper: &mut dyn EntityMapper) -> bool {
-        let map_next = |has_changed, inner: &mut Self| inner.map_entities(mapper) | has_changed;
+        let mut has_changed = false;
         match self {
-            Self::List(items) => items.iter_mut().fold(false, map_next),
-            Self::Fields(fields) => fields.values_mut().fold(false, map_next),
-            Self::Entity(bits) => {
-                let entity = Entity::try_from_bits(*bits).filter(|&entity| entity != Entity::PLACEHOLDER);
-                let mapped = entity.map_or(*bits, |entity| mapper.get_mapped(entity).to_bits());
-                core::mem::replace(bits, mapped) != mapped
+            Self::List(items) => {
+                for item in items {
+                    has_changed |= item.map_entities(mapper);
+                }
             }
-            _ => false,
+            Self::Fields(fields) => {
+                for value in fields.values_mut() {
+                    has_changed |= value.map_entities(mapper);
+                }
+            }
+            Self::Entity(bits) => {
+                if let Some(mut entity) = Entity::try_from_bits(*bits) {
+                    has_changed = map_entity(&mut entity, mapper);
+                    *bits = entity.to_bits();
+                }
+            }
+            _ => {}
         }
+        has_changed
     }
 
     /// The path to the first value that cannot be written, and what that is.
@@ -58,47 +105,34 @@ impl Data {
         };
         match self {
             _ if depth >= MAX_DEPTH => Some((String::new(), "too many values inside each other".into())),
-            Self::Opaque(what, _) => Some((String::new(), what.clone())),
+            Self::Unwritable(what) => Some((String::new(), what.clone())),
             Self::List(items) => items.iter().enumerate().find_map(|(index, item)| inside(&index, item)),
             Self::Fields(fields) => fields.iter().find_map(|(name, value)| inside(name, value)),
             _ => None,
         }
     }
 
-    /// Bytes that tell values apart on any machine, but for opaque ones. `docs/saving.md` specifies them.
-    pub(super) fn bytes(&self, with_entities: bool) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        self.write(with_entities, &mut bytes);
-        bytes
-    }
-
-    fn write(&self, with_entities: bool, bytes: &mut Vec<u8>) {
-        let (variant, number) = match self {
-            Self::Bool(value) => (0, u64::from(*value)),
-            Self::Unsigned(value) => (1, *value),
-            Self::Negative(value) => (2, value.cast_unsigned()),
-            Self::Float(value) => (3, if value.is_nan() { u64::MAX } else { value.to_bits() }),
-            Self::Text(text) => (4, text.len() as u64),
-            Self::Entity(bits) => (5, if with_entities { *bits } else { 0 }),
-            Self::List(items) => (6, items.len() as u64),
-            Self::Fields(fields) => (7, fields.len() as u64),
-            // A hash of Bevy's need not be the same on another machine, as an entity need not.
-            Self::Opaque(_, value) => {
-                (8, value.as_deref().filter(|_| with_entities).and_then(|it| it.reflect_hash()).unwrap_or(0))
-            }
-        };
-        bytes.push(variant);
-        bytes.extend(number.to_le_bytes());
+    /// A few words that say what it is, for an error.
+    pub(super) fn brief(&self) -> String {
         match self {
-            Self::Text(text) => bytes.extend(text.as_bytes()),
-            Self::List(items) => items.iter().for_each(|item| item.write(with_entities, bytes)),
-            Self::Fields(fields) => {
-                for (name, value) in fields {
-                    bytes.extend(name.bytes().chain([0]));
-                    value.write(with_entities, bytes);
-                }
-            }
-            _ => {}
+            Self::Bool(value) => value.to_string(),
+            Self::Unsigned(value) => value.to_string(),
+            Self::Negative(value) => value.to_string(),
+            Self::Float(value) => format!("{value:?}"),
+            Self::Text(text) => format!("{:?}", text.chars().take(40).collect::<String>()),
+            Self::Entity(_) => "an entity".into(),
+            Self::List(items) => format!("a list of {}", items.len()),
+            Self::Fields(fields) => format!("fields {:?}", fields.keys().take(4).collect::<Vec<_>>()),
+            Self::Unwritable(what) => what.clone(),
         }
     }
+}
+
+/// Gives whether the entity has changed.
+pub(super) fn map_entity(entity: &mut Entity, mapper: &mut dyn EntityMapper) -> bool {
+    let old = *entity;
+    if old != Entity::PLACEHOLDER {
+        *entity = mapper.get_mapped(old);
+    }
+    *entity != old
 }

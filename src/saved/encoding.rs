@@ -10,6 +10,32 @@ use std::collections::BTreeMap;
 
 /// No field of a Rust type can have this name.
 const ENTITY: &str = "$entity";
+const SINGLE: &str = "$f32";
+const DOUBLE: &str = "$f64";
+
+/// JSON has no infinity, and its readers may round a long number wrongly.
+fn write_float<S: Serializer>(value: f64, serializer: S) -> Result<S::Ok, S::Error> {
+    let digits =
+        format!("{value:e}").chars().take_while(|&it| it != 'e').filter(char::is_ascii_digit).count();
+    if value == 0.0 || (digits <= 14 && (1e-7..1e14).contains(&value.abs())) {
+        value.serialize(serializer)
+    } else if value.is_finite() && f64::from(value as f32) == value {
+        serializer.collect_map([(SINGLE, format!("{:?}", value as f32))])
+    } else {
+        serializer.collect_map([(DOUBLE, format!("{value:?}"))])
+    }
+}
+
+/// The entity or the float that some fields stand for, if they do.
+fn read_marked(fields: &Data) -> Option<Data> {
+    if let Some(&Data::Unsigned(bits)) = fields.get(ENTITY) {
+        return Some(Data::Entity(bits));
+    }
+    if let Some(single) = fields.get(SINGLE) {
+        return Some(Data::Float(single.text()?.parse::<f32>().ok()?.into()));
+    }
+    Some(Data::Float(fields.get(DOUBLE)?.text()?.parse().ok()?))
+}
 
 impl Serialize for Data {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -18,12 +44,12 @@ impl Serialize for Data {
             Self::Bool(value) => value.serialize(serializer),
             Self::Unsigned(value) => value.serialize(serializer),
             Self::Negative(value) => value.serialize(serializer),
-            Self::Float(value) => value.serialize(serializer),
+            Self::Float(value) => write_float(*value, serializer),
             Self::Text(text) => text.serialize(serializer),
             Self::Entity(bits) => serializer.collect_map([(ENTITY, bits)]),
             Self::List(items) => items.serialize(serializer),
             Self::Fields(fields) => fields.serialize(serializer),
-            Self::Opaque(..) => Self::serialize(self, serializer),
+            Self::Unwritable(_) => Self::serialize(self, serializer),
         }
     }
 }
@@ -97,6 +123,6 @@ impl<'de> Visitor<'de> for AnyValue {
         let fields = core::iter::from_fn(|| entries.next_entry().transpose())
             .collect::<Result<_, _>>()
             .map(Data::Fields)?;
-        Ok(if let Some(&Data::Unsigned(bits)) = fields.get(ENTITY) { Data::Entity(bits) } else { fields })
+        Ok(read_marked(&fields).unwrap_or(fields))
     }
 }

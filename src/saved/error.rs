@@ -6,7 +6,7 @@
 #[non_exhaustive]
 pub enum SaveError {
     /// It was saved in this version of the format, which is newer than the library.
-    #[error("it was saved in format version {0}, and this build reads only version 1: update the game")]
+    #[error("it was saved in format version {0}, and this build reads only up to version 2: update the game")]
     NewerVersion(u64),
     /// The data is not that of a saved coroutine, for this reason.
     #[error("its save is damaged, or is not that of a coroutine: {0}")]
@@ -31,7 +31,10 @@ pub enum SaveError {
         form: String,
     },
     /// An await now calls another body.
-    #[error("it was saved in a call of `{saved}`, where the code now calls `{called}`")]
+    #[error(
+        "it was saved in a call of `{saved}`, where the code now calls `{called}`: \
+         if that is the same body, mark it with `#[saved(was = \"{saved}\")]`"
+    )]
     OtherCall {
         /// The body in the save.
         saved: String,
@@ -48,6 +51,34 @@ pub enum SaveError {
         /// What is wrong with it.
         why: String,
     },
+    /// A body's clean-ups have changed around an await, so that some would run that should not, or the reverse.
+    #[error("the clean-ups of `{body}` have changed around \"{place}\": {why}")]
+    CleanUps {
+        /// The name of the body.
+        body: String,
+        /// The name that the save has for the await.
+        place: String,
+        /// What has changed, and what mends it.
+        why: String,
+    },
+    /// An await has changed its kind in a way that cannot be followed.
+    #[error("the await \"{place}\" of `{body}` {why}")]
+    Await {
+        /// The name of the body.
+        body: String,
+        /// The name that the save has for the await.
+        place: String,
+        /// What has changed, and what mends it.
+        why: String,
+    },
+    /// It follows a state with this name, which the app has not registered.
+    #[error("it follows a state `{0}`: call `app.register_saved_state::<{0}>()`")]
+    UnregisteredState(String),
+    /// It is a branch, and its parent was not loaded with it.
+    #[error(
+        "it is a branch of a coroutine on entity {0} that is not there: load both together, and map their entities"
+    )]
+    NoParent(bevy_ecs::entity::Entity),
     /// It has too many calls inside each other.
     #[error("its stack is deeper than the 256 saved bodies that a coroutine may have")]
     TooDeep,

@@ -1,64 +1,66 @@
 //! One body's place, variables and waits.
 
 use super::{
-    data::Data,
-    shape::{Place, START, Shape},
-    slot::{Held, Slot},
+    data::map_entity,
+    shape::{Place, PlaceLayout, START, Shape},
+    slot::{Kept, Slot, Variables},
+    types::{Connecting, Link},
 };
-use crate::{age::Age, runtime::Readings};
-use bevy_ecs::entity::Entity;
-use bevy_reflect::Reflect;
+use crate::{
+    age::Age,
+    runtime::{Readings, Tie},
+};
+use bevy_ecs::prelude::*;
 use core::{any::Any, fmt};
 use smallvec::SmallVec;
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub struct Frame {
     pub(super) shape: &'static Shape,
     pub(super) place: usize,
-    /// The coroutine's clock when the await began.
-    pub(super) began: Readings,
     pub(super) waits: SmallVec<[WaitState; 1]>,
-    pub(super) slots: Vec<Option<Box<dyn Held>>>,
+    pub(super) variables: Box<dyn Variables>,
+    /// Each with the variable that it was in, which is in scope but not mentioned again. Oldest first.
+    pub(super) guards: Vec<(usize, Tie)>,
+    /// The body as it was started or called, in case a patch has it restart.
+    pub(super) start: Option<Arc<Frame>>,
+    /// For a clean-up, the entity of its `co`, unless that is the coroutine's own.
+    pub(super) entity: Option<Entity>,
 }
 
 /// One of the waits of an await.
-#[derive(Clone, Copy, Debug, Default, Reflect)]
-pub struct WaitState {
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct WaitState {
     /// The seconds or frames that it was given.
-    pub(super) amount: f64,
-    pub(super) target: Option<Entity>,
-    /// For a step, the nanoseconds that it has been stepped by. For a condition, the frames until its last test.
-    pub(super) progress: f64,
-    /// For a step, its place among all that have begun, and otherwise zero.
-    pub(super) order: u64,
+    pub amount: f64,
+    pub target: Option<Entity>,
+    /// The coroutine's clock when it began. For a wait that looks in every frame, the frame of its last look.
+    pub since: Readings,
+    /// For a step, the nanoseconds that it has been stepped by.
+    pub progress: f64,
+    /// For a step that has begun, its place among all, and the layer that a load has given it.
+    pub order: Option<(Age, u8)>,
     /// Under a `join`, it has ended or been dropped.
-    pub(super) is_over: bool,
-    /// See [`Step::rank`](crate::motion::Step::rank).
-    #[reflect(ignore)]
-    pub(super) rank: Option<(Age, usize)>,
-}
-
-impl WaitState {
-    pub fn on(&mut self, target: Entity) {
-        self.target = Some(target);
-    }
-}
-
-/// A frame as a save has it.
-#[derive(Clone, Reflect)]
-pub(super) struct NamedFrame {
-    pub body: String,
-    pub at: String,
-    pub form: String,
-    pub began: Readings,
-    pub waits: Vec<WaitState>,
-    pub variables: Data,
+    pub is_over: bool,
+    /// A patch has added it, and it has yet to begin.
+    pub is_new: bool,
 }
 
 impl Frame {
     pub(super) fn new(shape: &'static Shape, place: usize) -> Self {
-        let (began, waits) = Default::default();
-        Self { shape, place, began, waits, slots: shape.slots.iter().map(|_| None).collect() }
+        Self::of(shape, place, shape.layout().empty.copy())
+    }
+
+    pub(super) fn of(shape: &'static Shape, place: usize, variables: Box<dyn Variables>) -> Self {
+        Self {
+            shape,
+            place,
+            waits: SmallVec::new(),
+            variables,
+            guards: Vec::new(),
+            start: None,
+            entity: None,
+        }
     }
 
     #[inline]
@@ -66,77 +68,124 @@ impl Frame {
         &self.shape.places[self.place]
     }
 
+    #[inline]
+    pub(super) fn layout(&self) -> &'static PlaceLayout {
+        &self.shape.layout().places[self.place]
+    }
+
     pub(super) fn has_begun(&self) -> bool {
         self.place != START
     }
 
-    /// The waits that are calls and are not over, each with the body that it calls.
-    pub(super) fn open_calls(&self) -> impl Iterator<Item = (usize, &'static Shape)> {
-        let open = self.place().waits.iter().enumerate().filter(|&(index, _)| !self.waits[index].is_over);
-        open.filter_map(|(index, wait)| Some((index, wait.callee?())))
-    }
-
-    /// `None` if the slot has never been filled, or holds data that has yet to be read.
-    #[inline]
-    pub(super) fn held<T: 'static>(&mut self, index: usize) -> Option<&mut Option<T>> {
-        let held: &mut dyn Any = self.slots[index].as_deref_mut()?;
-        held.downcast_mut()
+    /// The waits whose called bodies are on the stack.
+    pub(super) fn open_calls(&self) -> impl Iterator<Item = usize> {
+        (0..self.waits.len()).filter(|&wait| self.is_open_call(wait))
     }
 
     #[inline]
-    pub(super) fn put<T>(&mut self, slot: Slot<T>, value: T) {
-        match self.held(slot.index) {
-            Some(held) => *held = Some(value),
-            None => self.slots[slot.index] = Some((slot.kind.hold)(value)),
-        }
+    pub(super) fn is_open_call(&self, wait: usize) -> bool {
+        self.layout().callees[wait].is_some() && !self.waits[wait].is_over && !self.waits[wait].is_new
     }
 
-    pub(super) fn copy<T>(&self, slot: Slot<T>) -> Option<T> {
-        let held: &dyn Any = self.slots[slot.index].as_deref()?;
-        held.downcast_ref::<Option<T>>()?.as_ref().map(slot.kind.copy)
+    #[inline]
+    pub(super) fn kept<T: 'static>(&mut self, slot: Slot<T>) -> &mut Option<T> {
+        let held: &mut dyn Any = self.variables.get_mut(slot.0);
+        &mut held.downcast_mut::<Kept<T>>().expect("a slot has one type").0
     }
 
-    pub fn with<T>(mut self, slot: Slot<T>, value: &T) -> Self {
-        self.put(slot, (slot.kind.copy)(value));
+    pub(super) fn copy<T: 'static>(&self, slot: Slot<T>) -> Option<T> {
+        let mut copy = Kept(None);
+        self.variables.get(slot.0).copy_to(&mut copy);
+        copy.0
+    }
+
+    #[doc(hidden)]
+    pub fn with<T: 'static>(mut self, slot: Slot<T>, value: &T) -> Self {
+        self.put_copy(slot, value);
         self
     }
 
-    /// Drops what the present place no longer needs.
+    pub(super) fn put_copy<T: 'static>(&mut self, slot: Slot<T>, value: &T) {
+        self.variables.get_mut(slot.0).copy_from(value);
+    }
+
+    /// Whether a copy of it has to be made dormant.
     #[inline]
-    pub(super) fn clear_unneeded(&mut self) {
-        let place = self.place();
-        let mut needed = place.locals.iter().peekable();
-        for (index, held) in self.slots.iter_mut().enumerate() {
-            if needed.next_if_eq(&&index).is_none() && !place.values.contains(&index) {
-                held.iter_mut().for_each(|held| held.clear());
+    pub(super) fn has_links(&self) -> bool {
+        self.layout().has_links || !self.guards.is_empty()
+    }
+
+    /// A copy that shares its links.
+    pub(super) fn duplicate(&self) -> Self {
+        Self {
+            waits: SmallVec::from_slice(&self.waits),
+            variables: self.variables.copy(),
+            guards: self.guards.clone(),
+            start: self.start.clone(),
+            ..*self
+        }
+    }
+
+    /// A copy that shares nothing with the running coroutine.
+    pub(super) fn snapshot(&self) -> Self {
+        let mut copy = self.duplicate();
+        if self.has_links() {
+            copy.for_each_value(|types, value| types.detach(value));
+            for (_, guard) in &mut copy.guards {
+                *guard = guard.detached();
+            }
+        }
+        copy
+    }
+
+    /// Makes its dormant links live.
+    pub(super) fn connect(&mut self, connecting: &mut Connecting) {
+        if self.has_links() {
+            connecting.site = self.place().site;
+            self.for_each_value(|types, value| types.connect(value, connecting));
+            for (_, guard) in &mut self.guards {
+                guard.connect(connecting);
             }
         }
     }
 
-    pub(super) fn snapshot(&self) -> Self {
-        let slots = self.slots.iter().map(|held| held.as_ref()?.snapshot()).collect();
-        Self { waits: self.waits.clone(), slots, ..*self }
+    /// For a snapshot. Gives whether any entity has changed.
+    pub(super) fn map_entities(frame: &mut Arc<Self>, mapper: &mut dyn EntityMapper) -> bool {
+        let mut mapped = frame.duplicate();
+        let mut has_changed = false;
+        mapped.for_each_value(|types, value| has_changed |= types.map_entities(value, mapper));
+        for (_, guard) in &mut mapped.guards {
+            has_changed |= Link::map_entities(guard, mapper);
+        }
+        for entity in
+            mapped.waits.iter_mut().filter_map(|wait| wait.target.as_mut()).chain(&mut mapped.entity)
+        {
+            has_changed |= map_entity(entity, mapper);
+        }
+        if let Some(start) = &mut mapped.start {
+            has_changed |= Self::map_entities(start, mapper);
+        }
+        if has_changed {
+            *frame = Arc::new(mapped);
+        }
+        has_changed
     }
 
-    pub(super) fn named(&self) -> NamedFrame {
-        let (shape, place) = (self.shape, self.place());
-        let variable =
-            |&slot: &usize| Some((shape.names_of(place, slot).next()?, self.slots[slot].as_ref()?.data()?));
-        NamedFrame {
-            body: shape.name().into(),
-            at: place.names[0].into(),
-            form: place.form.into(),
-            began: self.began,
-            waits: self.waits.to_vec(),
-            variables: Data::Fields(
-                place.locals.iter().chain(place.values).filter_map(variable).collect::<BTreeMap<_, _>>(),
-            ),
+    fn for_each_value(
+        &mut self,
+        mut f: impl FnMut(&super::types::Types, &mut dyn bevy_reflect::PartialReflect),
+    ) {
+        let types = &self.shape.layout().types;
+        for &(slot, _) in &self.layout().slots {
+            if let Some(value) = self.variables.get_mut(slot).value_mut() {
+                f(types[slot], value);
+            }
         }
     }
 }
 
 impl fmt::Debug for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at {}", self.shape.name(), self.place().names[0])
+        write!(f, "{} at {}", self.shape.name(), self.layout().name)
     }
 }

@@ -1,128 +1,337 @@
-//! All of one coroutine that is not running. With [`NamedFrame`]s, this is the format of a save.
+//! All of one coroutine that is not running, with the types of this build, and how that is written.
 
 use super::{
-    data::Data,
-    error::SaveError,
-    frame::NamedFrame,
-    reflection::{from_data, to_data},
+    data::{Data, map_entity},
+    format::{self, Reference, VERSION},
+    frame::{Frame, WaitState},
+    guards,
+    shape::Root,
+    write::to_data,
+    writer::{Fields, VARIABLES, Writer, Written},
 };
-use crate::{coroutine::Clock, runtime::ClockState, time::NEVER};
-use bevy_reflect::Reflect;
-use core::sync::atomic::{AtomicU64, Ordering};
-use std::borrow::Cow;
+use crate::{
+    age::Age,
+    coroutine::{Clock, Overlap, StateTie, Ties},
+    runtime::{ClockState, Readings},
+};
+use bevy_ecs::prelude::*;
+use smallvec::SmallVec;
+use std::{borrow::Cow, sync::Arc};
 
-pub(super) const VERSION: u64 = 1;
+/// How deep in a coroutine's data the variables of a frame are.
+const VARIABLES_DEPTH: u32 = 3;
 
-#[derive(Clone, Reflect)]
-pub(super) struct Record<F> {
+#[derive(Clone)]
+pub(super) struct Record {
+    pub root: Root,
+    pub head: Head,
+    /// Each body comes before those that it calls, which are in written order.
+    pub stack: SmallVec<[Arc<Frame>; 2]>,
+    /// Oldest first.
+    pub clean_ups: SmallVec<[CleanUp; 1]>,
+}
+
+/// What a coroutine's task knows of it.
+#[derive(Clone)]
+pub(super) struct Head {
     pub settings: Settings,
     /// `None` if it has yet to begin.
     pub clock: Option<ClockState>,
-    /// Each body comes before those that it calls, which are in written order.
-    pub stack: Vec<F>,
-    /// Oldest first.
-    pub clean_ups: Vec<CleanUp<F>>,
-    /// The bottom body as it was started, in case a patch has it restart.
-    pub start: Option<F>,
+    pub owner: Option<Entity>,
 }
 
-#[derive(Clone, Debug, Reflect)]
+#[derive(Clone)]
+pub(super) struct CleanUp {
+    pub age: Age,
+    pub frame: Arc<Frame>,
+}
+
+#[derive(Clone, Debug)]
 pub(super) struct Settings {
     /// Its place among all starts.
-    pub order: u64,
+    pub order: Age,
     pub name: Option<Cow<'static, str>>,
     pub group: Option<Cow<'static, str>>,
     pub clock: Clock,
-    pub replace: bool,
+    pub overlap: Overlap,
     pub no_drift: bool,
     pub unscaled: bool,
     pub stop_on_disable: bool,
-    pub speed: f64,
+    pub is_unowned: bool,
     pub is_paused: bool,
-    pub is_skipping: bool,
-    /// It has yet to clean up.
-    pub is_stopped: bool,
+    pub speed: f64,
+    /// The skip that it is to take part in.
+    pub skip: Option<Age>,
+    /// When it was stopped, if it has yet to clean up.
+    pub stopped_at: Option<Age>,
+    pub parent: Option<Reference>,
+    pub ties: Ties,
 }
 
-#[derive(Clone, Reflect)]
-pub(super) struct CleanUp<F> {
-    pub frame: F,
-    /// The index in the stack of the body that holds its guard, if it has one.
-    pub guarded_by: Option<usize>,
-}
-
-static NEXT_ORDER: AtomicU64 = AtomicU64::new(1);
-
-/// A number above all that have been given or loaded.
-pub(super) fn next_order() -> u64 {
-    NEXT_ORDER.fetch_add(1, Ordering::Relaxed)
-}
-
-/// A number that no game reaches is ignored, so that an edited save cannot use up the rest.
-pub(super) fn note_loaded_order(order: u64) {
-    NEXT_ORDER.fetch_max(if order < NEVER { order + 1 } else { 0 }, Ordering::Relaxed);
-}
-
-impl<F> Record<F> {
-    pub fn map<G>(&self, mut convert: impl FnMut(&F) -> G) -> Record<G> {
-        let clean_up = |it: &CleanUp<F>| CleanUp { frame: convert(&it.frame), guarded_by: it.guarded_by };
-        Record {
-            settings: self.settings.clone(),
-            clock: self.clock,
-            clean_ups: self.clean_ups.iter().map(clean_up).collect(),
-            stack: self.stack.iter().map(&mut convert).collect(),
-            start: self.start.as_ref().map(convert),
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            order: Age::NONE,
+            name: None,
+            group: None,
+            clock: Clock::default(),
+            overlap: Overlap::Allow,
+            no_drift: false,
+            unscaled: false,
+            stop_on_disable: false,
+            is_unowned: false,
+            is_paused: false,
+            speed: 1.0,
+            skip: None,
+            stopped_at: None,
+            parent: None,
+            ties: Ties::default(),
         }
     }
 }
 
-impl Record<NamedFrame> {
-    pub fn to_data(&self) -> Data {
-        let mut data = to_data(self);
-        if let Data::Fields(fields) = &mut data {
-            fields.insert("version".into(), Data::Unsigned(VERSION));
-        }
-        data
+impl Record {
+    /// One that has yet to begin.
+    pub fn unbegun(root: Root, settings: Settings, start: Arc<Frame>) -> Self {
+        let head = Head { settings, clock: None, owner: None };
+        Self { root, head, stack: [start].into_iter().collect(), clean_ups: SmallVec::new() }
     }
 
-    pub fn from_data(data: &Data) -> Result<Self, SaveError> {
-        let mut fields = if let Data::Fields(fields) = data { fields.clone() } else { Default::default() };
-        let record: Self = match fields.remove("version") {
-            Some(Data::Unsigned(VERSION)) => from_data(&Data::Fields(fields)),
-            Some(Data::Unsigned(version @ VERSION..)) => return Err(SaveError::NewerVersion(version)),
-            _ => Err("has no format version".into()),
-        }
-        .map_err(|why| SaveError::Damaged(format!("it {why}")))?;
-        record
-            .is_in_range()
-            .then_some(record)
-            .ok_or(SaveError::Damaged("it has a number that is out of range".into()))
+    pub fn name(&self) -> &str {
+        self.head.settings.name.as_deref().unwrap_or(self.root.shape.name())
     }
 
-    fn is_in_range(&self) -> bool {
-        let speeds = self
-            .clock
-            .iter()
-            .flat_map(|clock| clock.scaling)
-            .map(|(speed, _)| speed)
-            .chain([self.settings.speed]);
-        let now = self.clock.as_ref().map(|clock| clock.now).unwrap_or_default();
-        let waits = || self.stack.iter().flat_map(|frame| &frame.waits);
-        let is_past = |frame: &NamedFrame| {
-            // A chain with no drift may count from a deadline that is a hair ahead.
-            frame.began.frames <= now.frames
-                && frame.began.time <= now.time.saturating_add(1_000_000)
-                && frame.began.real_time <= now.real_time
+    pub fn frames(&self) -> impl Iterator<Item = &Arc<Frame>> {
+        self.stack.iter().chain(self.clean_ups.iter().map(|clean_up| &clean_up.frame))
+    }
+
+    /// Gives whether any entity has changed.
+    pub fn map_entities(&mut self, mapper: &mut dyn EntityMapper) -> bool {
+        let mut has_changed = false;
+        for frame in
+            self.stack.iter_mut().chain(self.clean_ups.iter_mut().map(|clean_up| &mut clean_up.frame))
+        {
+            has_changed |= Frame::map_entities(frame, mapper);
+        }
+        let parent = self.head.settings.parent.as_mut().map(|parent| &mut parent.entity);
+        for entity in parent.into_iter().chain(&mut self.head.owner) {
+            has_changed |= map_entity(entity, mapper);
+        }
+        has_changed
+    }
+
+    pub fn write(&self, writer: Writer) -> Written {
+        let stack = writer.list(self.stack.iter().map(|frame| frame.write(writer)));
+        self.head.write(stack, &self.clean_ups, writer)
+    }
+}
+
+impl Head {
+    pub fn write(&self, stack: Written, clean_ups: &[CleanUp], writer: Writer) -> Written {
+        let mut fields = writer.fields();
+        fields.add("version", writer.unsigned(VERSION));
+        fields.add("settings", self.settings.write(writer));
+        fields.add("clock", writer.option(self.clock.map(|clock| write_clock(&clock, writer))));
+        fields.add("stack", stack);
+        fields.add("clean_ups", writer.list(clean_ups.iter().map(|clean_up| clean_up.write(writer))));
+        add_entity(&mut fields, "owner", self.owner, writer);
+        fields.end()
+    }
+}
+
+#[inline]
+fn add_entity(fields: &mut Fields, name: &str, entity: Option<Entity>, writer: Writer) {
+    if let Some(entity) = entity {
+        fields.add(name, writer.option(Some(writer.entity(entity))));
+    }
+}
+
+#[inline]
+fn add_flag(fields: &mut Fields, name: &str, is_set: bool, writer: Writer) {
+    if is_set {
+        fields.add(name, writer.bool(true));
+    }
+}
+
+fn order(age: Age) -> Option<Data> {
+    Some(Data::Unsigned(age.0))
+}
+
+impl CleanUp {
+    fn write(&self, writer: Writer) -> Written {
+        let mut fields = writer.fields();
+        fields.add("frame", self.frame.write(writer));
+        fields.add_aside("order", || order(self.age));
+        fields.end()
+    }
+}
+
+impl Settings {
+    fn write(&self, writer: Writer) -> Written {
+        let text = |text: &Option<Cow<str>>| writer.option(text.as_deref().map(|text| writer.text(text)));
+        let clock = match self.clock {
+            Clock::Virtual => writer.text("Virtual"),
+            Clock::Real => writer.text("Real"),
+            Clock::Fixed => writer.text("Fixed"),
+            Clock::Manual => writer.text("Manual"),
         };
-        speeds.chain(waits().map(|wait| wait.progress)).all(|number| (0.0..f64::INFINITY).contains(&number))
-            && now.frames < NEVER
-            && self.stack.iter().all(is_past)
+        let mut fields = writer.fields();
+        fields.add_aside("order", || order(self.order));
+        fields.add("name", text(&self.name));
+        fields.add("group", text(&self.group));
+        fields.add("clock", clock);
+        fields.add("replace", writer.bool(self.overlap == Overlap::Replace));
+        fields.add("no_drift", writer.bool(self.no_drift));
+        fields.add("unscaled", writer.bool(self.unscaled));
+        fields.add("stop_on_disable", writer.bool(self.stop_on_disable));
+        fields.add("speed", writer.float(self.speed));
+        fields.add("is_paused", writer.bool(self.is_paused));
+        fields.add("is_skipping", writer.bool(self.skip.is_some()));
+        fields.add("is_stopped", writer.bool(self.stopped_at.is_some()));
+        fields.add_aside("skip_order", || order(self.skip?));
+        fields.add_aside("stop_order", || order(self.stopped_at?));
+        add_flag(&mut fields, "queue", self.overlap == Overlap::Queue, writer);
+        add_flag(&mut fields, "unless_running", self.overlap == Overlap::Refuse, writer);
+        add_flag(&mut fields, "is_unowned", self.is_unowned, writer);
+        if let Some(parent) = self.parent {
+            let mut reference = writer.fields();
+            reference.add("entity", writer.entity(parent.entity));
+            reference.add_aside("order", || order(Age(parent.order)));
+            fields.add("parent", writer.option(Some(reference.end())));
+        }
+        if self.ties.behaviour.is_some() {
+            fields.add("behaviour", text(&self.ties.behaviour));
+        }
+        if !self.ties.states.is_empty() {
+            fields.add("states", writer.list(self.ties.states.iter().map(|tie| write_state(tie, writer))));
+        }
+        fields.end()
     }
 
-    /// Without the numbers that only say what came before what, and that differ from run to run.
-    pub fn without_order(mut self) -> Self {
-        self.settings.order = 0;
-        self.stack.iter_mut().flat_map(|frame| &mut frame.waits).for_each(|wait| wait.order = 0);
-        self
+    pub fn read(saved: &format::Settings) -> Self {
+        let overlap = match saved {
+            format::Settings { replace: true, .. } => Overlap::Replace,
+            format::Settings { queue: true, .. } => Overlap::Queue,
+            format::Settings { unless_running: true, .. } => Overlap::Refuse,
+            _ => Overlap::Allow,
+        };
+        let state = |it: &format::State| StateTie {
+            type_name: it.state.clone().into(),
+            value: it.value.clone(),
+            stops: it.stops,
+        };
+        Self {
+            order: Age::loaded(saved.order),
+            name: saved.name.clone().map(Into::into),
+            group: saved.group.clone().map(Into::into),
+            clock: saved.clock,
+            overlap,
+            no_drift: saved.no_drift,
+            unscaled: saved.unscaled,
+            stop_on_disable: saved.stop_on_disable,
+            is_unowned: saved.is_unowned,
+            is_paused: saved.is_paused,
+            speed: saved.speed,
+            skip: saved.is_skipping.then(|| Age::loaded(saved.skip_order)),
+            stopped_at: saved.is_stopped.then(|| Age::loaded(saved.stop_order)),
+            parent: saved.parent,
+            ties: Ties {
+                states: saved.states.iter().map(state).collect(),
+                behaviour: saved.behaviour.clone().map(Into::into),
+            },
+        }
+    }
+}
+
+fn write_state(tie: &StateTie, writer: Writer) -> Written {
+    let mut fields = writer.fields();
+    fields.add("state", writer.text(&tie.type_name));
+    fields.add("value", writer.text(&tie.value));
+    fields.add("stops", writer.bool(tie.stops));
+    fields.end()
+}
+
+fn write_readings(readings: Readings, writer: Writer) -> Written {
+    let mut fields = writer.fields();
+    fields.add("frames", writer.unsigned(readings.frames));
+    fields.add("time", writer.unsigned(readings.time));
+    fields.add("real_time", writer.unsigned(readings.real_time));
+    fields.end()
+}
+
+pub(super) fn read_readings(format::Readings { frames, time, real_time }: format::Readings) -> Readings {
+    Readings { frames, time, real_time }
+}
+
+fn write_clock(clock: &ClockState, writer: Writer) -> Written {
+    let scaling =
+        clock.scaling.map(|(speed, since)| writer.list([writer.float(speed), writer.unsigned(since)]));
+    let mut fields = writer.fields();
+    fields.add("now", write_readings(clock.now, writer));
+    fields.add("scaling", writer.option(scaling));
+    fields.add("passed", writer.list(clock.passed.iter().map(|&has_come| writer.bool(has_come))));
+    fields.end()
+}
+
+pub(super) fn read_clock(saved: format::ClockState) -> ClockState {
+    ClockState { now: read_readings(saved.now), scaling: saved.scaling, passed: saved.passed }
+}
+
+impl Frame {
+    pub(super) fn write(&self, writer: Writer) -> Written {
+        let layout = self.layout();
+        let mut fields = writer.fields();
+        fields.add("body", writer.text(self.shape.name()));
+        fields.add_aside("module", || Some(Data::Text(self.shape.module.into())));
+        fields.add("at", writer.text(&layout.name));
+        fields.add("form", writer.text(self.place().form));
+        fields.add_aside("marks", || self.has_begun().then(|| Data::Text(layout.marks.to_string())));
+        let waits = self.waits.iter().enumerate().map(|(index, wait)| self.write_wait(index, wait, writer));
+        fields.add("waits", writer.list(waits));
+        fields.add(VARIABLES, self.write_variables(writer));
+        if !self.guards.is_empty() {
+            let guards = self.guards.iter().map(|(variable, tie)| {
+                let guard = format::KeptGuard {
+                    variable: self.shape.variables[*variable].name.into(),
+                    nth: self.shape.nth_in_scope(*variable, self.place),
+                    guard: guards::write(tie),
+                };
+                writer.data(&to_data(&guard), true)
+            });
+            fields.add("guards", writer.list(guards));
+        }
+        fields.add_aside("arguments", || {
+            let arguments = self.start.as_ref()?.write_variables(Writer::Tree);
+            let arguments = Writer::Tree.option(Some(arguments)).into_tree();
+            // They are only kept for a restart, and must not keep the rest from being written.
+            arguments.find_unwritable(VARIABLES_DEPTH).is_none().then_some(arguments)
+        });
+        add_entity(&mut fields, "entity", self.entity, writer);
+        fields.end()
+    }
+
+    pub(super) fn write_variables(&self, writer: Writer) -> Written {
+        let types = &self.shape.layout().types;
+        let mut fields = writer.fields();
+        for (slot, name) in &self.layout().slots {
+            if let Some(value) = self.variables.get(*slot).value() {
+                fields.add(name, types[*slot].write(value, writer));
+            }
+        }
+        fields.end()
+    }
+
+    fn write_wait(&self, index: usize, wait: &WaitState, writer: Writer) -> Written {
+        let mut fields = writer.fields();
+        fields.add("amount", writer.float(wait.amount));
+        fields.add("target", writer.option(wait.target.map(|target| writer.entity(target))));
+        fields.add("since", write_readings(wait.since, writer));
+        fields.add("progress", writer.float(wait.progress));
+        fields.add_aside("order", || order(wait.order.map_or(Age::NONE, |(order, _)| order)));
+        fields.add("is_over", writer.bool(wait.is_over));
+        add_flag(&mut fields, "calls", self.is_open_call(index), writer);
+        add_flag(&mut fields, "is_new", wait.is_new, writer);
+        fields.add_aside("marks", || Some(Data::Text(self.place().waits[index].marks())));
+        fields.end()
     }
 }

@@ -1,19 +1,42 @@
-//! What `#[saved]` tells of a body.
-
+//! What `#[saved]` tells of a body: in a table, and through the types that its code infers.
 #![expect(missing_docs, reason = "only the code from the macro sees these")]
 
-use super::machine::Machine;
+use super::{marks::Marks, slot::Variables, types::Types};
+use crate::{
+    coroutine::{Body, BodyKind},
+    error::Site,
+    task::Cleanup,
+};
+use bevy_ecs::prelude::*;
+use core::{any::Any, fmt, ops::Range, sync::atomic::AtomicBool};
+use std::sync::{Arc, OnceLock};
 
 #[derive(Debug)]
 pub struct Shape {
-    /// Here and below: the name that is written, and then the others that are read.
+    /// The name that is written, and then the former ones.
     pub names: &'static [&'static str],
+    pub module: &'static str,
     pub restarts: bool,
-    /// The names of each slot.
-    pub slots: &'static [&'static [&'static str]],
+    pub has_defaults: bool,
+    pub revision: u64,
+    /// All that the body declares, and those that the macro adds.
+    pub variables: &'static [Variable],
+    /// The variable in each slot.
+    pub slots: &'static [usize],
     pub places: &'static [Place],
-    /// Runs the body's code up to its first await.
-    pub poll_once: fn(Machine),
+    pub code: fn() -> Code,
+    pub layout: LayoutCell,
+}
+
+#[derive(Debug)]
+pub struct Variable {
+    pub name: &'static str,
+    pub was: &'static [&'static str],
+    /// What format 1 called it, unless that is nothing but the name.
+    pub name_in_format_1: Option<&'static str>,
+    pub has_default: bool,
+    /// The places at which it is in scope.
+    pub scope: Range<usize>,
 }
 
 /// The place of a body that has yet to begin.
@@ -22,24 +45,140 @@ pub(super) const START: usize = 0;
 /// The start, an await or a clean-up.
 #[derive(Debug)]
 pub struct Place {
+    /// From `#[saved(at = ..)]`.
     pub names: &'static [&'static str],
+    pub name_in_format_1: &'static str,
     /// What it does, as in `race(seconds,call)`.
     pub form: &'static str,
-    /// The segment that makes its waits or its closure, and the one that follows an await.
+    /// The beginning of its text, for people.
+    pub text: &'static str,
+    /// Hashes of its text and of the statement before it, each with and without its numbers.
+    pub prints: [u32; 4],
+    pub site: Site,
+    /// The segment that makes its waits or its closure, the one that follows an await, and the one that
+    /// begins waits which a patch has added.
     pub segment: usize,
     pub after: usize,
+    pub late: Option<usize>,
     /// The slots that are full here, in order.
     pub locals: &'static [usize],
-    /// The slots of its waits, which may be empty.
-    pub values: &'static [usize],
     pub waits: &'static [WaitShape],
+    pub clean_up: Option<CleanUpShape>,
 }
 
 #[derive(Debug)]
 pub struct WaitShape {
-    pub callee: Option<fn() -> &'static Shape>,
+    pub form: &'static str,
+    /// Hashes of its text, and of that without its numbers.
+    pub prints: [u32; 2],
+    pub site: Site,
     /// It can be over while others of its await are not.
     pub is_joined: bool,
+    /// Its slots. The first so many are its arguments, and the rest may be empty.
+    pub values: &'static [usize],
+    pub arguments: usize,
+    /// It can begin at a load, since its arguments need only what is saved.
+    pub can_begin_late: bool,
+}
+
+#[derive(Debug)]
+pub struct CleanUpShape {
+    /// The variable that its guard goes straight into.
+    pub guard: Option<usize>,
+    /// The first place at which it may have been registered.
+    pub from: usize,
+    /// Saves from before it was added go on without it.
+    pub is_optional: bool,
+}
+
+impl WaitShape {
+    /// What a save knows it by.
+    pub(super) fn marks(&self) -> String {
+        format!("{} {:x} {:x}", self.form, self.prints[1], self.prints[0])
+    }
+}
+
+impl Place {
+    pub(super) fn values(&self) -> impl Iterator<Item = usize> {
+        self.waits.iter().flat_map(|wait| wait.values).copied()
+    }
+
+    /// The slots that may be full here.
+    pub(super) fn slots(&self) -> impl Iterator<Item = usize> {
+        self.locals.iter().copied().chain(self.values())
+    }
+
+    pub(super) fn is_guard(&self) -> bool {
+        self.form == "on_drop"
+    }
+}
+
+/// Ways to run a body's code that have none of its effects.
+#[derive(Debug)]
+pub struct Code {
+    pub(super) describe: fn() -> Description,
+    pub(super) make_clean_up: fn(Box<dyn Variables>, usize, Entity) -> Option<Cleanup>,
+    pub(super) kind: fn(&'static str) -> BodyKind,
+}
+
+/// How to run a body at the bottom of a stack.
+#[derive(Clone, Copy)]
+pub(super) struct Root {
+    pub shape: &'static Shape,
+    /// It is given the coroutine's `Run`, which this file cannot name.
+    pub body: fn(Arc<dyn Any + Send + Sync>) -> Body,
+}
+
+/// What only the compiler knows of a body.
+#[derive(Default)]
+pub(super) struct Description {
+    pub empty: Option<Box<dyn Variables>>,
+    /// With the numbers of the place and the wait.
+    pub callees: Vec<((usize, usize), &'static Shape)>,
+    pub started: Vec<Root>,
+    /// See [`Link::prepare`](super::types::Link::prepare).
+    pub preparations: Vec<fn(&mut World)>,
+}
+
+#[derive(Default)]
+pub struct LayoutCell(OnceLock<Layout>);
+
+impl LayoutCell {
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl fmt::Debug for LayoutCell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LayoutCell").finish_non_exhaustive()
+    }
+}
+
+/// What is worked out once for each body.
+pub(super) struct Layout {
+    pub empty: Box<dyn Variables>,
+    /// By slot.
+    pub types: Vec<&'static Types>,
+    pub has_links: bool,
+    pub places: Vec<PlaceLayout>,
+    pub started: Vec<Root>,
+    pub preparations: Vec<fn(&mut World)>,
+    pub kind: BodyKind,
+}
+
+pub(super) struct PlaceLayout {
+    /// What saves call it.
+    pub name: String,
+    pub marks: Marks,
+    /// Each slot that may be full, and what saves call it here.
+    pub slots: Vec<(usize, String)>,
+    /// By wait.
+    pub callees: Vec<Option<&'static Shape>>,
+    pub has_links: bool,
+    pub has_unwritable: bool,
+    /// Its links have been seen to be writable, or reported.
+    pub is_checked: AtomicBool,
 }
 
 impl Shape {
@@ -47,14 +186,115 @@ impl Shape {
         self.names[0]
     }
 
-    /// The names that a variable may have in a save. Where several at one place have the same name, all
-    /// are numbered, so that none is taken for another when one of them goes.
-    pub(super) fn names_of(&self, place: &Place, slot: usize) -> impl Iterator<Item = String> {
+    #[inline]
+    pub(super) fn layout(&self) -> &Layout {
+        self.layout.0.get_or_init(|| self.work_out_layout())
+    }
+
+    #[cold]
+    fn work_out_layout(&self) -> Layout {
+        let code = (self.code)();
+        let Description { empty, callees, started, preparations } = (code.describe)();
+        let empty = empty.expect("the code of a body describes it");
+        let types: Vec<_> = (0..self.slots.len()).map(|slot| empty.get(slot).types()).collect();
+        let all_marks = Marks::of_places(&self.mark_inputs(), self.revision);
+        let mut places = Vec::new();
+        for (place, marks) in self.places.iter().zip(all_marks) {
+            places.push(PlaceLayout {
+                name: self.name_of_place(place, &marks),
+                marks,
+                slots: place.slots().map(|slot| (slot, self.written_name(place, slot))).collect(),
+                callees: vec![None; place.waits.len()],
+                has_links: place.slots().any(|slot| types[slot].has_links),
+                has_unwritable: place.slots().any(|slot| types[slot].has_unwritable),
+                is_checked: AtomicBool::new(false),
+            });
+        }
+        for ((place, wait), callee) in callees {
+            places[place].callees[wait] = Some(callee);
+        }
+        let has_links = types.iter().any(|types| types.has_links);
+        Layout { empty, types, has_links, places, started, preparations, kind: (code.kind)(self.name()) }
+    }
+
+    fn mark_inputs(&self) -> Vec<super::marks::Input> {
+        let input = |(index, place): (usize, &Place)| super::marks::Input {
+            form: place.form,
+            prints: place.prints,
+            is_named: !place.names.is_empty(),
+            is_clean_up: place.clean_up.is_some(),
+            clean_ups: self.clean_ups_before(index).count() as u32,
+        };
+        self.places.iter().enumerate().map(input).collect()
+    }
+
+    /// The clean-ups that may be waiting to run while the body is at this place.
+    pub(super) fn clean_ups_before(&self, place: usize) -> impl Iterator<Item = &Place> {
+        self.places.iter().filter(move |other| {
+            other.clean_up.as_ref().is_some_and(|clean_up| match clean_up.guard {
+                Some(variable) => self.variables[variable].scope.contains(&place),
+                None => clean_up.from <= place,
+            })
+        })
+    }
+
+    fn name_of_place(&self, place: &Place, marks: &Marks) -> String {
+        if let Some(name) = place.names.first() {
+            return (*name).to_owned();
+        }
+        let mut name = if place.form == "start" { "start".into() } else { marks.default_name(place.form) };
+        // A patch may have given this name to the await that had it before.
+        while self.places.iter().any(|other| other.names.contains(&&*name)) {
+            name.push('\'');
+        }
+        name
+    }
+
+    /// The clean-up whose guard goes straight into a slot's variable.
+    pub(super) fn clean_up_kept_in(&self, slot: usize) -> Option<&CleanUpShape> {
+        self.places
+            .iter()
+            .filter_map(|place| place.clean_up.as_ref())
+            .find(|it| it.guard == Some(self.slots[slot]))
+    }
+
+    /// How many earlier variables with the same name are in scope at a place.
+    pub(super) fn nth_in_scope(&self, variable: usize, place: usize) -> usize {
+        let is_namesake =
+            |other: &&Variable| other.name == self.variables[variable].name && other.scope.contains(&place);
+        self.variables[..variable].iter().filter(is_namesake).count()
+    }
+
+    pub(super) fn variable(&self, slot: usize) -> &Variable {
+        &self.variables[self.slots[slot]]
+    }
+
+    /// Where several variables at one place have the same name, all are numbered, so that none is taken
+    /// for another when one of them goes.
+    pub(super) fn numbered(
+        &self,
+        place: &Place,
+        slot: usize,
+        name_of: fn(&Variable) -> &'static str,
+    ) -> String {
+        let name = name_of(self.variable(slot));
         let namesakes: Vec<_> =
-            place.locals.iter().filter(|&&other| self.slots[other][0] == self.slots[slot][0]).collect();
-        let number = namesakes.iter().position(|&&other| other == slot).filter(|_| namesakes.len() > 1);
-        let (name, former) = self.slots[slot].split_at(1);
-        let name = number.map_or(name[0].to_owned(), |number| format!("{} {}", name[0], number + 1));
-        [name].into_iter().chain(former.iter().map(|&name| name.to_owned()))
+            place.locals.iter().filter(|&&other| name_of(self.variable(other)) == name).collect();
+        match namesakes.iter().position(|&&other| other == slot) {
+            Some(number) if namesakes.len() > 1 => format!("{name} {}", number + 1),
+            _ => name.to_owned(),
+        }
+    }
+
+    /// With its former names, by which a load tells a save from before a renaming from one after it.
+    fn written_name(&self, place: &Place, slot: usize) -> String {
+        let name = self.numbered(place, slot, |variable| variable.name);
+        match self.variable(slot).was {
+            [] => name,
+            was => format!("{name}{WAS}{}", was.join(", ")),
+        }
     }
 }
+
+/// Stands between a variable's name and its former ones.
+pub(super) const WAS: &str = ", was ";

@@ -1,92 +1,17 @@
-//! The values that a frame can hold, with their types erased.
+//! A body's variables as one typed value: a tree of pairs, with a leaf for each slot.
 
-use super::{
-    data::Data,
-    reflection::{from_data, to_data},
-};
-use crate::error::CoroutineError;
-use bevy_ecs::error::BevyError;
-use bevy_reflect::{FromReflect, Reflectable};
-use core::{any::Any, fmt};
+use super::types::{Saveable, Types};
+use crate::handle::StopOnDrop;
+use bevy_reflect::{FromReflect, PartialReflect, Reflectable};
+use core::{any::Any, fmt, marker::PhantomData};
 
-/// What can be kept across an await in a saved body.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be saved: keep an owned value that is `Clone` and `Reflect`",
-    label = "this is still needed after an await, or by a closure that a load has to make again",
-    note = "a type of your own needs `#[derive(Clone, Reflect)]`, and a `CoEntity` is kept as its `Entity`",
-    note = "write a closure where it is used, and deal with a `Result` or a guard before the next await"
-)]
-pub trait Saveable: Clone + Send + Sync + 'static {
-    fn to_data(&self) -> Data;
-
-    fn from_data(data: &Data) -> Result<Self, String>;
-
-    /// A copy that shares nothing with the running coroutine.
-    fn snapshot(&self) -> Self {
-        self.clone()
-    }
-
-    /// Connects a snapshot to the coroutine that goes on from it.
-    fn resume(&mut self) {}
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: FromReflect + Reflectable + Clone> Saveable for T {
-    fn to_data(&self) -> Data {
-        to_data(self)
-    }
-
-    fn from_data(data: &Data) -> Result<Self, String> {
-        from_data(data)
-    }
-}
-
-/// An `Option` of any saveable type. Its box is used again each time that the slot is filled.
-pub(super) trait Held: Any + Send + Sync {
-    fn snapshot(&self) -> Option<Box<dyn Held>>;
-    fn data(&self) -> Option<Data>;
-    fn clear(&mut self);
-    fn resume(&mut self);
-}
-
-impl<T: Saveable> Held for Option<T> {
-    fn snapshot(&self) -> Option<Box<dyn Held>> {
-        Some(Box::new(Some(self.as_ref()?.snapshot())))
-    }
-
-    fn data(&self) -> Option<Data> {
-        self.as_ref().map(T::to_data)
-    }
-
-    fn clear(&mut self) {
-        *self = None;
-    }
-
-    fn resume(&mut self) {
-        self.iter_mut().for_each(T::resume);
-    }
-}
-
-/// A slot's number and type. It carries what the type can do, so that [`slot`] is the one place where
-/// the compiler complains of a type that cannot be saved.
-pub struct Slot<T: 'static> {
-    pub(super) index: usize,
-    pub(super) kind: &'static Kind<T>,
-}
-
-pub(super) struct Kind<T> {
-    pub hold: fn(T) -> Box<dyn Held>,
-    pub copy: fn(&T) -> T,
-    pub read: fn(&Data) -> Result<T, String>,
-}
+/// A slot's number and type.
+pub struct Slot<T>(pub(super) usize, PhantomData<fn() -> T>);
 
 /// The slot with this number, whose type is left to the compiler.
-#[inline]
-pub fn slot<T: Saveable>(index: usize) -> Slot<T> {
-    fn hold<T: Saveable>(value: T) -> Box<dyn Held> {
-        Box::new(Some(value))
-    }
-    Slot { index, kind: const { &Kind { hold: hold::<T>, copy: T::clone, read: T::from_data } } }
+#[inline(always)]
+pub fn slot<T>(index: usize) -> Slot<T> {
+    Slot(index, PhantomData)
 }
 
 impl<T> Clone for Slot<T> {
@@ -99,46 +24,160 @@ impl<T> Copy for Slot<T> {}
 
 impl<T> fmt::Debug for Slot<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Slot").field(&self.index).finish()
+        f.debug_tuple("Slot").field(&self.0).finish()
     }
 }
 
-/// What an arm of a `join` can give, which has to be saved until the other arms end. The marker only
-/// keeps the two implementations apart.
+/// What can be kept across an await in a saved body.
 #[diagnostic::on_unimplemented(
-    message = "a `join` in a saved body cannot keep a `{Self}`",
-    note = "an arm gives a type with `#[derive(Clone, Reflect)]`, or Bevy's `Result` of one"
+    message = "`{Self}` cannot be saved: keep an owned value that is `Clone` and `Reflect`",
+    label = "this is still needed after an await, or by a closure that a load has to make again",
+    note = "a type of your own needs `#[derive(Clone, Reflect)]`",
+    note = "write a closure where it is used, and deal with a `Result` before the next await"
 )]
-pub trait ArmOutput<Marker> {
-    type Kept: Saveable;
-
-    fn keep(&self) -> Self::Kept;
-
-    fn from_kept(kept: Self::Kept) -> Self;
+pub trait Storable: FromReflect + Reflectable {
+    fn copy(&self) -> Self;
 }
 
-impl<T: Saveable> ArmOutput<()> for T {
-    type Kept = T;
-
-    fn keep(&self) -> T {
+#[diagnostic::do_not_recommend]
+impl<T: Saveable> Storable for T {
+    #[inline]
+    fn copy(&self) -> Self {
         self.clone()
     }
+}
 
-    fn from_kept(kept: T) -> T {
-        kept
+#[diagnostic::do_not_recommend]
+impl<T: Saveable> Storable for StopOnDrop<T> {
+    fn copy(&self) -> Self {
+        self.share()
     }
 }
 
-/// Of an error only the first line is kept, but the one from `or_stop` is known again by that.
-impl<T: FromReflect + Reflectable + Clone> ArmOutput<BevyError> for Result<T, BevyError> {
-    type Kept = Result<T, String>;
+/// One slot.
+pub(super) struct Kept<T>(pub Option<T>);
 
-    fn keep(&self) -> Self::Kept {
-        self.as_ref().cloned().map_err(|error| error.to_string().lines().take(1).collect())
+impl<T: Storable> Clone for Kept<T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(self.0.as_ref().map(T::copy))
+    }
+}
+
+/// A slot of any type.
+pub trait Held: Any {
+    fn value(&self) -> Option<&dyn PartialReflect>;
+    fn value_mut(&mut self) -> Option<&mut dyn PartialReflect>;
+    /// Puts a copy in another slot of the same type.
+    fn copy_to(&self, other: &mut dyn Any);
+    fn copy_from(&mut self, value: &dyn Any);
+    fn fill(&mut self, value: Box<dyn PartialReflect>);
+    fn clear(&mut self);
+    fn types(&self) -> &'static Types;
+}
+
+impl<T: Storable> Held for Kept<T> {
+    fn value(&self) -> Option<&dyn PartialReflect> {
+        Some(self.0.as_ref()?)
     }
 
-    fn from_kept(kept: Self::Kept) -> Self {
-        let stop = CoroutineError::StoppedItself;
-        kept.map_err(|message| if message == stop.to_string() { stop.into() } else { message.into() })
+    fn value_mut(&mut self) -> Option<&mut dyn PartialReflect> {
+        Some(self.0.as_mut()?)
+    }
+
+    fn copy_to(&self, other: &mut dyn Any) {
+        if let Some(other) = other.downcast_mut::<Self>() {
+            other.clone_from(self);
+        }
+    }
+
+    fn copy_from(&mut self, value: &dyn Any) {
+        self.0 = value.downcast_ref().map(T::copy);
+    }
+
+    fn fill(&mut self, value: Box<dyn PartialReflect>) {
+        self.0 = T::take_from_reflect(value).ok();
+    }
+
+    fn clear(&mut self) {
+        self.0 = None;
+    }
+
+    fn types(&self) -> &'static Types {
+        Types::of::<T>()
+    }
+}
+
+/// Some slots.
+pub trait Tree: Clone + Send + Sync + 'static {
+    const LEN: usize;
+    fn held(&self, index: usize) -> &dyn Held;
+    fn held_mut(&mut self, index: usize) -> &mut dyn Held;
+}
+
+impl<T: Storable> Tree for Kept<T> {
+    const LEN: usize = 1;
+
+    #[inline]
+    fn held(&self, _: usize) -> &dyn Held {
+        self
+    }
+
+    #[inline]
+    fn held_mut(&mut self, _: usize) -> &mut dyn Held {
+        self
+    }
+}
+
+impl<A: Tree, B: Tree> Tree for (A, B) {
+    const LEN: usize = A::LEN + B::LEN;
+
+    #[inline]
+    fn held(&self, index: usize) -> &dyn Held {
+        if index < A::LEN { self.0.held(index) } else { self.1.held(index - A::LEN) }
+    }
+
+    #[inline]
+    fn held_mut(&mut self, index: usize) -> &mut dyn Held {
+        if index < A::LEN { self.0.held_mut(index) } else { self.1.held_mut(index - A::LEN) }
+    }
+}
+
+/// An empty slot. This is the one place where the compiler complains of a type that cannot be saved.
+pub fn empty<T: Storable>(_: Slot<T>) -> impl Tree {
+    Kept::<T>(None)
+}
+
+/// For a body that has no slots.
+impl Tree for () {
+    const LEN: usize = 0;
+
+    fn held(&self, _: usize) -> &dyn Held {
+        unreachable!("there is no slot to ask for")
+    }
+
+    fn held_mut(&mut self, _: usize) -> &mut dyn Held {
+        unreachable!("there is no slot to ask for")
+    }
+}
+
+/// A [`Tree`] with its type erased.
+pub trait Variables: Send + Sync {
+    fn get(&self, slot: usize) -> &dyn Held;
+    fn get_mut(&mut self, slot: usize) -> &mut dyn Held;
+    fn copy(&self) -> Box<dyn Variables>;
+}
+
+impl<T: Tree> Variables for T {
+    fn get(&self, slot: usize) -> &dyn Held {
+        self.held(slot)
+    }
+
+    fn get_mut(&mut self, slot: usize) -> &mut dyn Held {
+        self.held_mut(slot)
+    }
+
+    fn copy(&self) -> Box<dyn Variables> {
+        Box::new(self.clone())
     }
 }

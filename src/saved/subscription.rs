@@ -1,74 +1,53 @@
+//! Subscriptions as values.
+
 use super::{
-    data::Data,
-    reflection::{from_data, to_data},
-    slot::Saveable,
+    data::{Data, map_entity},
+    format, names,
+    read::{from_data, from_own_data},
+    types::{Connecting, Link, ReflectLink, Saveable, Types},
+    write::to_data,
 };
 use crate::{
-    error::Site,
-    wait::{Subscription, listen_for_saved},
+    age::Age,
+    co::messages_mut,
+    coroutine::Co,
+    owner::keep_observer,
+    runtime::{Runtime, try_world},
+    wait::{
+        Listen, Source, SourceName, Subscription, Take, anywhere, follow_messages, listen_again,
+        on_entity_again,
+    },
 };
-use bevy_ecs::prelude::*;
-use bevy_reflect::{FromReflect, Reflectable};
-use core::{fmt, panic::Location};
+use bevy_ecs::{prelude::*, world::DeferredWorld};
+use bevy_platform::collections::HashSet;
+use bevy_reflect::impl_reflect_opaque;
+use core::{
+    any::{Any, type_name},
+    fmt,
+    panic::Location,
+};
 
 /// A [`Subscription`] to messages that a saved body can keep in a variable. From
 /// [`SavedCo::messages`](crate::SavedCo::messages). Await the next one with `subscription.next().await`.
-pub struct SavedSubscription<M> {
-    /// `None` in a snapshot, which has the unread messages instead.
-    pub(super) live: Option<Subscription<M>>,
-    unread: Vec<M>,
-    wants_one: bool,
-}
+///
+/// Its clones read the same messages: each goes to whichever asks first.
+pub struct SavedSubscription<M>(pub(super) Subscription<M>);
 
 impl<M: Message + Clone> SavedSubscription<M> {
-    pub(super) fn new(wants_one: bool, site: Site) -> Self {
-        Self { live: Some(listen_for_saved(false, wants_one, site)), unread: Vec::new(), wants_one }
-    }
-
     /// The next message, if one has come already.
     pub fn try_next(&mut self) -> Option<M> {
-        self.live.as_mut()?.try_next()
+        self.0.try_next()
     }
 
     /// Discards all that has come so far.
     pub fn clear(&mut self) {
-        self.live.iter_mut().for_each(Subscription::clear);
-    }
-
-    fn unread(&self) -> Vec<M> {
-        match &self.live {
-            Some(live) => live.with_unread(|unread| unread.iter().cloned().collect()),
-            None => self.unread.clone(),
-        }
+        self.0.clear();
     }
 }
 
-/// Both read the same messages: each goes to whichever asks first.
 impl<M: Message + Clone> Clone for SavedSubscription<M> {
     fn clone(&self) -> Self {
-        Self { live: self.live.as_ref().map(Subscription::share), unread: self.unread.clone(), ..*self }
-    }
-}
-
-impl<M: Message + Clone + FromReflect + Reflectable> Saveable for SavedSubscription<M> {
-    fn to_data(&self) -> Data {
-        to_data(&(self.unread(), self.wants_one))
-    }
-
-    fn from_data(data: &Data) -> Result<Self, String> {
-        from_data(data).map(|(unread, wants_one)| Self { live: None, unread, wants_one })
-    }
-
-    fn snapshot(&self) -> Self {
-        Self { live: None, unread: self.unread(), ..*self }
-    }
-
-    fn resume(&mut self) {
-        if self.live.is_none() {
-            let live = listen_for_saved(true, self.wants_one, Location::caller());
-            live.with_unread(|unread| unread.extend(self.unread.drain(..)));
-            self.live = Some(live);
-        }
+        Self(self.0.clone())
     }
 }
 
@@ -76,4 +55,195 @@ impl<M> fmt::Debug for SavedSubscription<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("SavedSubscription").finish_non_exhaustive()
     }
+}
+
+impl_reflect_opaque!((in bevy_yield) SavedSubscription<M: Message + Saveable>(Clone, Link));
+
+impl<M: Message + Saveable> Link for SavedSubscription<M> {
+    fn detached(&self) -> Self {
+        Self(self.0.detached())
+    }
+
+    fn connect(&mut self, connecting: &mut Connecting) {
+        self.0.connect(connecting);
+    }
+
+    fn to_data(&self) -> Data {
+        note_messages::<M>();
+        self.0.to_data()
+    }
+
+    fn from_data(data: &Data) -> Result<Self, String> {
+        note_messages::<M>();
+        // Its type says what it listens for, whatever that was called.
+        let saved = match data.items() {
+            [unread, Data::Bool(wants_one)] => format::Subscription {
+                order: Age::now().0,
+                kind: MESSAGES.into(),
+                module: String::new(),
+                target: None,
+                wants_one: *wants_one,
+                variables: unread.clone(),
+            },
+            _ => from_own_data(data)?,
+        };
+        read(&format::Subscription { module: type_name::<M>().into(), ..saved }).map(Self)
+    }
+
+    fn map_entities(&mut self, mapper: &mut dyn EntityMapper) -> bool {
+        Link::map_entities(&mut self.0, mapper)
+    }
+
+    fn samples() -> Vec<Data> {
+        let in_format_1 = |unread| Data::List(vec![unread, Data::Bool(false)]);
+        Types::of::<Vec<M>>().samples().into_iter().map(in_format_1).collect()
+    }
+
+    fn prepare(world: &mut World) {
+        prepare_messages::<M>(world);
+    }
+}
+
+impl_reflect_opaque!((in bevy_yield) Subscription<T: Saveable>(Clone, Link));
+
+impl<T: Saveable> Link for Subscription<T> {
+    fn detached(&self) -> Self {
+        let (take, site) = self.take_and_site();
+        let mut unread = self.copy_unread();
+        Types::of::<Vec<T>>().detach(&mut unread);
+        Self::dormant(self.source.clone(), take, site, unread)
+    }
+
+    fn connect(&mut self, connecting: &mut Connecting) {
+        let Some(source) = self.source.clone().filter(|source| source.is_dormant) else { return };
+        let (take, site) = self.take_and_site();
+        let mut unread = self.copy_unread();
+        *self = connecting.once(source.id, |connecting| {
+            Types::of::<Vec<T>>().connect(&mut unread, connecting);
+            let target = source.target.map(|target| target.moved_to(connecting.entity(target.id())));
+            unread.extend(missed(source.name, target.map(|target| target.id()), connecting.since));
+            let site = if site.file() == file!() { connecting.site } else { site };
+            let mut live = (source.listen)(target, take, site);
+            live.source = Some(Source { is_dormant: false, target, ..source });
+            live.put_first(unread);
+            live
+        });
+    }
+
+    fn to_data(&self) -> Data {
+        let Some(source) =
+            self.source.as_ref().filter(|it| names::find::<Listen<T>>(it.name.0, it.name.1).is_some())
+        else {
+            return Data::Unwritable("a subscription that no saved body has made in its own text".into());
+        };
+        to_data(&format::Subscription {
+            order: source.id.0,
+            kind: source.name.0.into(),
+            module: source.name.1.into(),
+            target: source.target.map(|target| target.id()),
+            wants_one: self.take_and_site().0 == Take::One,
+            variables: to_data(&self.copy_unread()),
+        })
+    }
+
+    fn from_data(data: &Data) -> Result<Self, String> {
+        read(&from_own_data(data)?)
+    }
+
+    fn map_entities(&mut self, mapper: &mut dyn EntityMapper) -> bool {
+        let (take, site) = self.take_and_site();
+        let mut unread = self.copy_unread();
+        let mut source = self.source.clone();
+        let mut has_changed = Types::of::<Vec<T>>().map_entities(&mut unread, mapper);
+        if let Some(target) = source.as_mut().and_then(|source| source.target.as_mut()) {
+            let mut entity = target.id();
+            has_changed |= map_entity(&mut entity, mapper);
+            *target = target.moved_to(entity);
+        }
+        *self = Self::dormant(source, take, site, unread);
+        has_changed
+    }
+}
+
+fn read<T: Saveable>(saved: &format::Subscription) -> Result<Subscription<T>, String> {
+    let Some((kind, name, listen)) = names::find::<Listen<T>>(&saved.kind, &saved.module) else {
+        return Err(format!(
+            "listens for `{}`, which it no longer does",
+            names::without_paths(&saved.module)
+        ));
+    };
+    let target = saved.target.map(|entity| Co::new(entity).me());
+    let source =
+        Source { id: Age::loaded(saved.order), name: (kind, name), target, listen, is_dormant: true };
+    let take = if saved.wants_one { Take::One } else { Take::All };
+    Ok(Subscription::dormant(Some(source), take, Location::caller(), from_data(&saved.variables)?))
+}
+
+const MESSAGES: &str = "messages";
+const EVENTS: &str = "events";
+const ENTITY_EVENTS: &str = "entity events";
+
+pub(super) fn note_messages<M: Message + Clone>() {
+    names::add::<Listen<M>>(MESSAGES, type_name::<M>(), listen_again::<M>);
+}
+
+pub(super) fn prepare_messages<M: Message + Clone>(world: &mut World) {
+    messages_mut::<M>(world);
+    follow_messages::<M>(world);
+}
+
+pub(super) fn note_events<E: EventPattern<Event: Clone>>() {
+    names::add::<Listen<E::Event>>(EVENTS, type_name::<E>(), |_, take, site| anywhere::<E>(take, site));
+}
+
+pub(super) fn note_entity_events<E: EventPattern<Event: EntityEvent + Clone>>() {
+    names::add::<Listen<E::Event>>(ENTITY_EVENTS, type_name::<E>(), on_entity_again::<E>);
+}
+
+/// The events that have come while a load was incomplete, and so had nobody to hear them.
+#[derive(Resource, Default)]
+pub(super) struct Backlog {
+    observed: HashSet<SourceName>,
+    events: Vec<(Age, SourceName, Option<Entity>, Box<dyn Any + Send + Sync>)>,
+}
+
+impl Backlog {
+    pub fn clear(&mut self) {
+        self.events = Vec::new();
+    }
+}
+
+pub(super) fn prepare_events<E: EventPattern<Event: Clone>>(world: &mut World) {
+    keep_backlog::<E>(world, EVENTS, |_| None);
+}
+
+pub(super) fn prepare_entity_events<E: EventPattern<Event: EntityEvent + Clone>>(world: &mut World) {
+    keep_backlog::<E>(world, ENTITY_EVENTS, |event| Some(event.event_target()));
+}
+
+fn keep_backlog<E: EventPattern<Event: Clone>>(
+    world: &mut World,
+    kind: &'static str,
+    target_of: fn(&On<E>) -> Option<Entity>,
+) {
+    let name = (kind, type_name::<E>());
+    let keep = move |event: On<E>, mut world: DeferredWorld| {
+        if Runtime::is_loading(&world)
+            && let Some(mut backlog) = world.get_resource_mut::<Backlog>()
+        {
+            backlog.events.push((Age::now(), name, target_of(&event), Box::new(event.event().clone())));
+        }
+    };
+    if world.get_resource_or_init::<Backlog>().observed.insert(name) {
+        keep_observer(world, move || Observer::new(keep));
+    }
+}
+
+fn missed<T: Any + Clone>(name: SourceName, target: Option<Entity>, since: Age) -> Vec<T> {
+    let find = |world: &mut World| {
+        let events = world.get_resource::<Backlog>().into_iter().flat_map(|backlog| &backlog.events);
+        let missed = events.filter(|event| event.0 > since && (event.1, event.2) == (name, target));
+        missed.filter_map(|event| event.3.downcast_ref().cloned()).collect()
+    };
+    try_world(find).unwrap_or_default()
 }

@@ -49,12 +49,16 @@ impl Control {
         let is_used_by_start =
             options.group.is_some() || options.overlap != Overlap::Allow || !options.hooks.is_empty();
         let is_needed = is_used_by_start || options.name.is_some() || options.unscaled;
+        #[cfg(feature = "save")]
+        let is_needed = is_needed || options.saved.is_some();
         is_needed.then(|| Box::new(Self { options, ..Self::default() }))
     }
 
     /// Whether a coroutine that is starting has any more use for this.
     pub fn outlives_start(&self) -> bool {
         let has_options = self.options.name.is_some() || self.options.unscaled;
+        #[cfg(feature = "save")]
+        let has_options = has_options || self.options.saved.is_some();
         let has_links = self.parent.is_some() || self.skip.is_some() || !self.waiters.is_empty();
         let has_rate = !self.pauses.is_empty() || self.speed.is_some();
         has_options || has_links || has_rate || !self.dials.is_empty()
@@ -98,6 +102,10 @@ impl Task {
             {
                 group.hub.post(Mail::Stop(self.clone()));
             }
+            #[cfg(feature = "save")]
+            if let Some(saved) = state.saved().filter(|saved| saved.stopped_at == Age::NONE) {
+                saved.stopped_at = Age::now();
+            }
             state.flags.insert(Flags::STOPPED);
             state.note_stop(why);
             state.phase
@@ -136,7 +144,7 @@ impl Task {
         drop(waiters);
     }
 
-    /// For a task that has yet to start.
+    /// For a task that has yet to start, or is dormant.
     pub fn become_branch_of(self: &Arc<Self>, parent: Arc<Task>) {
         let (skip, inherited, parents_pass) = parent.with(|state| {
             state.control().branches.add(self.clone());

@@ -125,7 +125,10 @@ impl Dial {
     }
 
     pub fn stop_followers(&self, why: Why) {
-        for task in self.followers() {
+        // A load may have had them follow in another order than that of their starts.
+        let mut followers = self.followers();
+        followers.sort_by_key(|task| (task.order() == Age::NONE, task.order()));
+        for task in followers {
             task.stop(why);
         }
     }

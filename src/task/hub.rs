@@ -28,6 +28,8 @@ pub(crate) struct Hub {
     pub(super) groups: Lock<Groups>,
     /// For every coroutine that is not on the real clock.
     pub gameplay: Arc<Dial>,
+    #[cfg(feature = "save")]
+    pub loads: super::loads::Loads,
 }
 
 impl Hub {
@@ -39,6 +41,8 @@ impl Hub {
             counters: Lock::new(Counters::new()),
             groups: Lock::default(),
             gameplay: Dial::new(DialKind::Gameplay(hub.clone())),
+            #[cfg(feature = "save")]
+            loads: Default::default(),
         })
     }
 

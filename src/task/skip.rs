@@ -1,7 +1,7 @@
 //! Asking coroutines to skip. The runtime's `skip` does the skipping.
 
 use super::{Flags, State, Task, WaitId};
-use crate::{sync::Lock, time::Pass};
+use crate::{age::Age, sync::Lock, time::Pass};
 use core::sync::atomic::{AtomicBool, Ordering};
 use std::{
     collections::BTreeMap,
@@ -9,11 +9,18 @@ use std::{
 };
 
 /// One request to skip, which several coroutines may share.
-#[derive(Default)]
 pub(crate) struct Skip {
+    #[cfg_attr(not(feature = "save"), expect(dead_code, reason = "only saves read it"))]
+    pub id: Age,
     /// What the skip has yet to look at. Its members hold it, so it does not hold them.
     news: Lock<Vec<(Weak<Task>, News)>>,
     is_running: AtomicBool,
+}
+
+impl Default for Skip {
+    fn default() -> Self {
+        Self { id: Age::now(), news: Lock::default(), is_running: AtomicBool::new(false) }
+    }
 }
 
 /// What has happened to a member of a skip.

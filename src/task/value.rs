@@ -63,6 +63,8 @@ impl Task {
         let value = value.ok_or(CoroutineError::Taken)?;
         let copy = attempt(|| value.downcast_ref().cloned());
         self.with(|state| state.control().output = Output::Kept(value));
-        copy.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).ok_or(CoroutineError::Taken)
+        let copy = copy.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        // A handle to `()` may be of a saved body with any value.
+        copy.or_else(|| (&() as &dyn Any).downcast_ref().cloned()).ok_or(CoroutineError::Taken)
     }
 }

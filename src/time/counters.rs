@@ -144,7 +144,7 @@ impl Counters {
 }
 
 /// Follows Bevy's frame clocks by their growth, so that replacing one never turns a counter back.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct TimeReader {
     last_read: [Duration; 2],
     /// Whether Bevy has moved its clocks in this frame, and they have been read since.

@@ -37,7 +37,8 @@ pub(super) fn traces(tasks: Vec<(Entity, Arc<Task>)>, world: Option<&World>) -> 
             paused_by: task.rate().paused_by.into_iter().map(Into::into).collect(),
             held_by: task.holds().into_iter().map(hold).collect(),
             in_cycle: cycles.contains(&task.order()),
-            stack: bodies(&task),
+            load_error: None,
+            stack: stack(&task),
         }
     };
     CoroutineTraces(tasks.into_iter().map(trace).collect())
@@ -53,6 +54,14 @@ pub(super) fn unstarted(world: &World, runtime: &Runtime) -> Vec<(Entity, Arc<Ta
         tasks.map(move |task| (entity, task.clone()))
     });
     tasks.filter(|(_, task)| task.with(|state| state.phase == Phase::Unstarted)).collect()
+}
+
+fn stack(task: &Task) -> Vec<BodyTrace> {
+    #[cfg_attr(not(feature = "save"), expect(unused_mut, reason = "only saved coroutines add to it"))]
+    let mut stack = bodies(task);
+    #[cfg(feature = "save")]
+    super::saved::complete(task, &mut stack);
+    stack
 }
 
 fn bodies(task: &Task) -> Vec<BodyTrace> {
@@ -110,6 +119,7 @@ fn bodies(task: &Task) -> Vec<BodyTrace> {
                     name: call.map_or(task.kind, |call| call.kind).name().to_owned(),
                     depth: call.map_or(0, |call| call.depth),
                     called_at: call.map(|call| call.site.to_string()),
+                    variables: Vec::new(),
                     waits,
                 });
             }

@@ -33,6 +33,9 @@ impl Display for CoroutineTrace {
             write!(f, ", IN A CYCLE of coroutines that await each other")?;
         }
         writeln!(f)?;
+        if let Some(error) = &self.load_error {
+            writeln!(f, "      it cannot be loaded: {error}")?;
+        }
         for hold in &self.held_by {
             writeln!(f, "      {hold}")?;
         }
@@ -86,6 +89,9 @@ impl Display for BodyTrace {
             write!(f, ", called at {location}")?;
         }
         writeln!(f)?;
+        for (name, value) in &self.variables {
+            writeln!(f, "        {name} = {value}")?;
+        }
         for wait in &self.waits {
             writeln!(f, "        waits for {wait}")?;
         }

@@ -1,4 +1,5 @@
 use crate::{
+    co::CoEntity,
     coroutine::{Body, BodyKind, Co, Outcome},
     runtime::{PushedCall, with_current},
 };
@@ -46,6 +47,18 @@ impl Co {
         Fut: Future<Output: Send> + Send + 'static,
     {
         Call::new(self, Body::called(body), BodyKind::of::<Fut>())
+    }
+}
+
+impl CoEntity {
+    /// [`Co::call`] on this entity's [`co`](Self::co).
+    #[track_caller]
+    pub fn call<F, Fut>(self, body: F) -> Call<Fut::Output>
+    where
+        F: FnOnce(Co) -> Fut + Send + 'static,
+        Fut: Future<Output: Send> + Send + 'static,
+    {
+        self.co().call(body)
     }
 }
 

@@ -150,7 +150,10 @@ impl Co {
             listeners.tell(&(event.trigger().target, event.event().clone()));
         };
         never_closed(
-            listen_anywhere::<E, _>(describe::<E>, Take::One, move || Observer::new(broadcast)).only(),
+            listen_anywhere::<E, _>(describe::<E>, Take::One, core::panic::Location::caller(), move || {
+                Observer::new(broadcast)
+            })
+            .only(),
         )
     }
 }

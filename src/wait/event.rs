@@ -30,14 +30,14 @@ impl Co {
     /// ```
     #[track_caller]
     pub fn event<E: EventPattern<Event: Clone>>(self) -> impl Future<Output = E::Event> + Send {
-        never_closed(anywhere::<E>(Take::One).only())
+        never_closed(anywhere::<E>(Take::One, Location::caller()).only())
     }
 
     /// Subscribes to all events of a type from now on. As with a global observer, an event that
     /// propagates is seen once for each entity that it reaches.
     #[track_caller]
     pub fn events<E: EventPattern<Event: Clone>>(self) -> Subscription<E::Event> {
-        anywhere::<E>(Take::All)
+        anywhere::<E>(Take::All, Location::caller())
     }
 }
 
@@ -52,7 +52,7 @@ impl CoEntity {
     where
         E: EventPattern<Event: EntityEvent + Clone>,
     {
-        let event = on_entity::<E>(self, Take::One).only();
+        let event = on_entity::<E>(self, Take::One, Location::caller()).only();
         async { Ok(event.await?) }
     }
 
@@ -62,15 +62,19 @@ impl CoEntity {
     where
         E: EventPattern<Event: EntityEvent + Clone>,
     {
-        on_entity::<E>(self, Take::All)
+        on_entity::<E>(self, Take::All, Location::caller())
     }
 }
 
 #[track_caller]
-fn anywhere<E: EventPattern<Event: Clone>>(take: Take) -> Subscription<E::Event> {
+pub(crate) fn anywhere<E: EventPattern<Event: Clone>>(take: Take, site: Site) -> Subscription<E::Event> {
     let broadcast =
         |event: On<E>, mut listeners: ResMut<Listeners<E, E::Event>>| listeners.tell(event.event());
-    listen_anywhere::<E, _>(describe::<E>, take, move || Observer::new(broadcast))
+    let subscription = listen_anywhere::<E, _>(describe::<E>, take, site, move || Observer::new(broadcast));
+    #[cfg(feature = "save")]
+    let subscription = subscription
+        .with_source(("events", type_name::<E>()), None, |_, take, site| anywhere::<E>(take, site));
+    subscription
 }
 
 /// All who listen for `Key` anywhere. They share one observer.
@@ -88,9 +92,10 @@ impl<Key, T: Clone + Send> Listeners<Key, T> {
 pub(super) fn listen_anywhere<Key: 'static, T: Send + 'static>(
     describe: fn() -> String,
     take: Take,
+    site: Site,
     make: impl Fn() -> Observer + Send + Sync + 'static,
 ) -> Subscription<T> {
-    let (subscription, address) = Subscription::open(describe, take, Location::caller());
+    let (subscription, address) = Subscription::open(describe, take, site);
     or_fail(try_world(|world| {
         if !world.contains_resource::<Listeners<Key, T>>() {
             world.insert_resource(Listeners::<Key, T>(Audience::default(), PhantomData));
@@ -106,11 +111,25 @@ pub(super) fn describe<E>() -> String {
 }
 
 #[track_caller]
-fn on_entity<E: EventPattern<Event: EntityEvent + Clone>>(
+pub(crate) fn on_entity<E: EventPattern<Event: EntityEvent + Clone>>(
     target: CoEntity,
     take: Take,
+    site: Site,
 ) -> Subscription<E::Event> {
-    listen_on::<E>(target, |event| event.event_target(), describe::<E>, take, Location::caller())
+    let subscription = listen_on::<E>(target, |event| event.event_target(), describe::<E>, take, site);
+    #[cfg(feature = "save")]
+    let subscription =
+        subscription.with_source(("entity events", type_name::<E>()), Some(target), on_entity_again::<E>);
+    subscription
+}
+
+#[cfg(feature = "save")]
+pub(crate) fn on_entity_again<E: EventPattern<Event: EntityEvent + Clone>>(
+    target: Option<CoEntity>,
+    take: Take,
+    site: Site,
+) -> Subscription<E::Event> {
+    on_entity::<E>(target.unwrap_or(Co::new(Entity::PLACEHOLDER).me()), take, site)
 }
 
 /// The one observer exists that hands `E` to those who listen on its target.

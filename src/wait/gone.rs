@@ -31,12 +31,15 @@ impl CoEntity {
     }
 }
 
+pub(crate) fn is_there(target: CoEntity) -> bool {
+    try_world(|world| target.exists(world) && !is_disabled(world, world.entity(target.id()))) == Ok(true)
+}
+
 async fn until_gone(target: CoEntity, site: Site) {
     // It may not suspend, and a loop around it must still be counted.
     Timer::Frames(0).at(site).await;
-    let is_there = |world: &mut World| target.exists(world) && !is_disabled(world, world.entity(target.id()));
     // `clear` and `retain` also end the listening, so the entity may turn out to be still there.
-    while try_world(is_there) == Ok(true) {
+    while is_there(target) {
         let describe = || "an entity to go".into();
         let disabling =
             listen_on::<BecameDisabled>(target, |it| it.event_target(), describe, Take::One, site);

@@ -38,21 +38,23 @@ impl CoEntity {
     /// It looks once per frame, and gives `Err` if the entity goes.
     #[track_caller]
     pub fn changed<C: Component>(self) -> impl Future<Output = Result> + Send {
-        let mut last_look = None;
-        each_frame_until(
-            Location::caller(),
-            || "a component to change".into(),
-            move |world| {
-                // Later writes get a newer tick than this, even those made in this same pass.
-                let now = world.increment_change_tick();
-                let entity = world
-                    .get_entity(self.id())
-                    .ok()
-                    .filter(|_| self.exists(world))
-                    .ok_or_else(|| self.missing())?;
-                let looks = last_look.replace(now).zip(entity.get_change_ticks::<C>());
-                Ok(looks.is_some_and(|(last, ticks)| ticks.is_changed(last, now)).then_some(()))
-            },
-        )
+        each_frame_until(Location::caller(), || "a component to change".into(), look_for_change::<C>(self))
+    }
+}
+
+pub(crate) fn look_for_change<C: Component>(
+    target: CoEntity,
+) -> impl FnMut(&mut World) -> Result<Option<()>> + Send {
+    let mut last_look = None;
+    move |world| {
+        // Later writes get a newer tick than this, even those made in this same pass.
+        let now = world.increment_change_tick();
+        let entity = world
+            .get_entity(target.id())
+            .ok()
+            .filter(|_| target.exists(world))
+            .ok_or_else(|| target.missing())?;
+        let looks = last_look.replace(now).zip(entity.get_change_ticks::<C>());
+        Ok(looks.is_some_and(|(last, ticks)| ticks.is_changed(last, now)).then_some(()))
     }
 }

@@ -19,7 +19,7 @@ use std::{
 const MANY_UNREAD: usize = 65_536;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Take {
+pub(crate) enum Take {
     One,
     All,
 }
@@ -183,6 +183,8 @@ pub struct Subscription<T> {
     describe: fn() -> String,
     /// Brings in what has been written since the last round, for a source that has to be asked.
     pub(super) refresh: Option<fn(&mut World)>,
+    #[cfg(feature = "save")]
+    pub(crate) source: Option<Source<T>>,
 }
 
 impl<T: Send> Subscription<T> {
@@ -198,7 +200,14 @@ impl<T: Send> Subscription<T> {
         };
         let mailbox = Arc::new(Lock::new(mailbox));
         let address = Address(Arc::downgrade(&mailbox));
-        (Self { mailbox, describe, refresh: None }, address)
+        let subscription = Self {
+            mailbox,
+            describe,
+            refresh: None,
+            #[cfg(feature = "save")]
+            source: None,
+        };
+        (subscription, address)
     }
 
     /// Waits for the next item. Once the entity or the senders are gone and all is read, it gives
@@ -245,27 +254,101 @@ impl<T: Send> Subscription<T> {
     }
 
     /// The one item of a subscription that was opened for one.
-    pub(super) fn only(self) -> impl Future<Output = Result<T, CoroutineError>> + Send {
+    pub(crate) fn only(self) -> impl Future<Output = Result<T, CoroutineError>> + Send {
         let site = self.mailbox.with(|mailbox| mailbox.site);
         Waiting::at(site, Next(self, PhantomData))
     }
 }
 
+/// What a subscription listens to, so that a load can listen again.
+#[cfg(feature = "save")]
+pub(crate) struct Source<T> {
+    /// Tells the subscription from others, but not from its own clones.
+    pub id: crate::age::Age,
+    pub name: Name,
+    pub target: Option<crate::co::CoEntity>,
+    /// It is given the target.
+    pub listen: Listen<T>,
+    /// It is in a snapshot, and listens to nothing.
+    pub is_dormant: bool,
+}
+
+#[cfg(feature = "save")]
+pub(crate) type Listen<T> = fn(Option<crate::co::CoEntity>, Take, Site) -> Subscription<T>;
+
+/// The kind of source, and the type name of what it tells of.
+#[cfg(feature = "save")]
+pub(crate) type Name = (&'static str, &'static str);
+
+#[cfg(feature = "save")]
+impl<T> Clone for Source<T> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+/// The clones read the same items: each goes to whichever asks first. Only one of them can wait at a time.
+#[cfg(feature = "save")]
+impl<T> Clone for Subscription<T> {
+    fn clone(&self) -> Self {
+        Self { mailbox: self.mailbox.clone(), source: self.source.clone(), ..*self }
+    }
+}
+
 #[cfg(feature = "save")]
 impl<T: Send> Subscription<T> {
-    /// Another end of the same buffer.
-    pub(crate) fn share(&self) -> Self {
-        Self { mailbox: self.mailbox.clone(), describe: self.describe, refresh: self.refresh }
+    pub(super) fn with_source(
+        mut self,
+        name: Name,
+        target: Option<crate::co::CoEntity>,
+        listen: Listen<T>,
+    ) -> Self {
+        let id = crate::age::Age::now();
+        self.source = Some(Source { id, name, target, listen, is_dormant: false });
+        self
     }
 
-    pub(crate) fn with_unread<R>(&self, f: impl FnOnce(&mut VecDeque<T>) -> R) -> R {
-        let mut unread = self.mailbox.with(|mailbox| mem::take(&mut mailbox.unread));
-        let result = f(&mut unread);
+    /// One that only holds these items.
+    pub(crate) fn dormant(source: Option<Source<T>>, take: Take, site: Site, unread: Vec<T>) -> Self {
+        let (mut subscription, _) = Self::open(String::new, take, site);
+        subscription.source = source.map(|source| Source { is_dormant: true, ..source });
+        subscription.put_first(unread);
+        subscription
+    }
+
+    pub(crate) fn described(mut self, describe: fn() -> String) -> Self {
+        self.describe = describe;
+        self
+    }
+
+    pub(crate) fn take_and_site(&self) -> (Take, Site) {
+        self.mailbox.with(|mailbox| (mailbox.take, mailbox.site))
+    }
+
+    /// Whether the next read would end at once.
+    pub(crate) fn is_ready(&self) -> bool {
+        self.mailbox.with(|mailbox| !mailbox.unread.is_empty() || mailbox.closed.is_some())
+    }
+
+    pub(crate) fn put_first(&self, items: Vec<T>) {
         self.mailbox.with(|mailbox| {
-            unread.append(&mut mailbox.unread);
-            mailbox.unread = unread;
+            for item in items.into_iter().rev() {
+                mailbox.unread.push_front(item);
+            }
         });
-        result
+    }
+
+    pub(crate) fn copy_unread(&self) -> Vec<T>
+    where
+        T: Clone,
+    {
+        // They leave the lock while a user's `Clone` runs, and no other thread may look meanwhile.
+        static COPYING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let _alone = COPYING.lock();
+        let unread = self.mailbox.with(|mailbox| mem::take(&mut mailbox.unread));
+        let copies = attempt(|| unread.iter().cloned().collect());
+        self.put_first(unread.into());
+        copies.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     pub(crate) fn into_next(self, site: Site) -> impl Future<Output = Result<T, CoroutineError>> + Send {
@@ -307,7 +390,7 @@ impl<T, S: Borrow<Subscription<T>>> Wait for Next<S, T> {
 }
 
 /// For the one item of a source that only the end of the world can close.
-pub(super) async fn never_closed<T>(item: impl Future<Output = Result<T, CoroutineError>>) -> T {
+pub(crate) async fn never_closed<T>(item: impl Future<Output = Result<T, CoroutineError>>) -> T {
     if let Ok(item) = item.await {
         return item;
     }

@@ -29,11 +29,11 @@ impl Co {
 
 #[track_caller]
 fn messages<M: Message + Clone>(take: Take) -> Subscription<M> {
-    _ = try_world(|world| _ = messages_mut::<M>(world));
-    subscribe(describe::<M>, take, Location::caller())
+    listen_for_messages(take, Location::caller(), Since::Now)
 }
 
 /// This does not register the type, which would keep Bevy from adding a state that has it.
+#[cfg(feature = "state")]
 #[track_caller]
 pub(super) fn subscribe<M: Message + Clone>(
     describe: fn() -> String,
@@ -43,29 +43,35 @@ pub(super) fn subscribe<M: Message + Clone>(
     listen(describe, take, site, Since::Now)
 }
 
-/// One that is being loaded also gets what has yet to be delivered to anyone, as it would have if it had
-/// gone on listening.
-#[cfg(feature = "save")]
-pub(crate) fn listen_for_saved<M: Message + Clone>(
-    is_loaded: bool,
-    wants_one: bool,
+#[track_caller]
+pub(crate) fn listen_for_messages<M: Message + Clone>(
+    take: Take,
     site: Site,
+    since: Since,
 ) -> Subscription<M> {
     _ = try_world(|world| _ = messages_mut::<M>(world));
-    let (take, since) =
-        (if wants_one { Take::One } else { Take::All }, if is_loaded { Since::LastPump } else { Since::Now });
-    listen(describe::<M>, take, site, since)
+    let subscription = listen(|| format!("message `{}`", type_name::<M>()), take, site, since);
+    #[cfg(feature = "save")]
+    let subscription = subscription.with_source(("messages", type_name::<M>()), None, listen_again::<M>);
+    subscription
+}
+
+#[cfg(feature = "save")]
+pub(crate) fn listen_again<M: Message + Clone>(
+    _: Option<crate::co::CoEntity>,
+    take: Take,
+    site: Site,
+) -> Subscription<M> {
+    listen_for_messages(take, site, Since::LastPump)
 }
 
 #[derive(PartialEq)]
-enum Since {
+pub(crate) enum Since {
     Now,
+    /// One that is loaded also gets what has yet to be delivered to anyone, as it would have if it had
+    /// gone on listening.
     #[cfg(feature = "save")]
     LastPump,
-}
-
-fn describe<M>() -> String {
-    format!("message `{}`", type_name::<M>())
 }
 
 #[track_caller]
@@ -79,22 +85,27 @@ fn listen<M: Message + Clone>(
     let is_fixed = with_current(|current| Pass::of(current.clock()) != Pass::Main);
     subscription.refresh = Some(if is_fixed { pump::<M, true> } else { pump::<M, false> });
     or_fail(try_world(|world| {
-        let next =
-            world.get_resource::<Messages<M>>().map_or(0, |all| all.oldest_message_count() + all.len());
-        if !world.contains_resource::<Feeds<M>>() {
-            world.insert_resource(Feeds::<M>([(); 2].map(|()| Feed { next, audience: Audience::default() })));
-            add_pump(world, |world, pass| {
-                pump::<M, true>(world);
-                // Systems in `Update` may still edit these, whether or not this frame has a fixed step.
-                if !matches!(pass, Pass::Fixed | Pass::Manual) {
-                    pump::<M, false>(world);
-                }
-            });
-        }
+        let next = follow_messages::<M>(world);
         let first = if since == Since::Now { next } else { 0 };
         world.resource_mut::<Feeds<M>>().0[usize::from(is_fixed)].audience.add(first, address);
     }));
     subscription
+}
+
+/// Has the passes deliver these messages from now on. Gives the number that the next one will have.
+pub(crate) fn follow_messages<M: Message + Clone>(world: &mut World) -> usize {
+    let next = world.get_resource::<Messages<M>>().map_or(0, |all| all.oldest_message_count() + all.len());
+    if !world.contains_resource::<Feeds<M>>() {
+        world.insert_resource(Feeds::<M>([(); 2].map(|()| Feed { next, audience: Audience::default() })));
+        add_pump(world, |world, pass| {
+            pump::<M, true>(world);
+            // Systems in `Update` may still edit these, whether or not this frame has a fixed step.
+            if !matches!(pass, Pass::Fixed | Pass::Manual) {
+                pump::<M, false>(world);
+            }
+        });
+    }
+    next
 }
 
 /// One reader for the coroutines on the frame clocks, and one for those on the fixed and manual ones.

@@ -39,9 +39,19 @@ impl Wait for Timer {
 
     #[inline(always)]
     fn check(&mut self, cx: &mut WaitContext) -> ControlFlow<(), Until> {
-        ControlFlow::Continue(match *self {
-            _ if cx.has_waited() => return ControlFlow::Break(()),
-            Self::Frames(0) => return ControlFlow::Break(()),
+        if cx.has_waited() {
+            return ControlFlow::Break(());
+        }
+        self.until().map_or(ControlFlow::Break(()), ControlFlow::Continue)
+    }
+}
+
+impl Timer {
+    /// Gives `None` if it does not suspend.
+    #[inline(always)]
+    fn until(self) -> Option<Until> {
+        Some(match self {
+            Self::Frames(0) => return None,
             Self::Frames(frames) => Until::frames(frames),
             Self::Seconds(seconds, Timing::Real) => Until::real_seconds(seconds.0),
             Self::Seconds(seconds, Timing::Timeout) => Until::timeout(seconds.0),
@@ -52,9 +62,7 @@ impl Wait for Timer {
             Self::LastPass => Until::end_of_frame(),
         })
     }
-}
 
-impl Timer {
     #[inline]
     pub fn seconds(seconds: f64, timing: Timing) -> Self {
         Self::Seconds(Seconds(seconds), timing)
@@ -69,6 +77,13 @@ impl Timer {
     #[track_caller]
     fn here(self) -> Sleep {
         self.at(Location::caller())
+    }
+}
+
+#[cfg(feature = "save")]
+impl Sleep {
+    pub(crate) fn until(&self) -> Option<Until> {
+        self.0.copy_of_wait().until()
     }
 }
 

@@ -12,7 +12,7 @@ impl Co {
     }
 }
 
-async fn until_in<S: States>(state: S, site: Site) {
+pub(crate) async fn until_in<S: States>(state: S, site: Site) {
     // It may not suspend, and a loop around it must still be counted.
     Timer::Frames(0).at(site).await;
     let is_there = || try_world(|world| world.get_resource::<State<S>>().is_some_and(|s| *s == state));

@@ -93,19 +93,19 @@ impl CoEntity {
     /// Waits until the entity is despawned. It does not suspend if that has happened already.
     #[track_caller]
     pub fn despawned(self) -> impl Future<Output = ()> + Send {
-        self.despawned_at(Location::caller())
+        despawned_at(self, Location::caller())
     }
+}
 
-    async fn despawned_at(self, site: Site) {
-        // `clear` and `retain` also drop `Watched`, so the entity may turn out to be still there.
-        let exists = |world: &mut World| self.exists(world);
-        loop {
-            let (closing, address) = Subscription::open(|| "an entity to despawn".into(), Take::One, site);
-            or_fail(try_world(|world| listen::<Despawned, ()>(world, self, address)));
-            let _: Result<(), CoroutineError> = closing.only().await;
-            if try_world(exists) != Ok(true) {
-                return;
-            }
+pub(crate) async fn despawned_at(target: CoEntity, site: Site) {
+    // `clear` and `retain` also drop `Watched`, so the entity may turn out to be still there.
+    let exists = |world: &mut World| target.exists(world);
+    loop {
+        let (closing, address) = Subscription::open(|| "an entity to despawn".into(), Take::One, site);
+        or_fail(try_world(|world| listen::<Despawned, ()>(world, target, address)));
+        let _: Result<(), CoroutineError> = closing.only().await;
+        if try_world(exists) != Ok(true) {
+            return;
         }
     }
 }

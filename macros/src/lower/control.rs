@@ -4,13 +4,13 @@ use super::{Cursor, Destination, Lowering, statements::refuse_cfg};
 use crate::{
     graph::{Piece, SegmentId},
     mentions::bindings,
-    options::start_of,
+    options::{Options, start_of},
 };
 use proc_macro2::Span;
 use quote::{quote, quote_spanned};
 use syn::{
     BinOp, Block, Error, Expr, ExprForLoop, ExprIf, ExprMatch, ExprWhile, Label, Lifetime, Pat, Result,
-    parse_quote,
+    ext::IdentExt, parse_quote,
 };
 
 /// What a `break` or `continue` can go to.
@@ -18,8 +18,8 @@ pub struct Target {
     label: Option<Lifetime>,
     is_loop: bool,
     destination: Destination,
-    /// The first of the scopes that are inside it.
-    scope: usize,
+    /// The first of the places that are inside it.
+    first_place: usize,
     has_await: bool,
     /// The beginning of a loop that has an await.
     head: Option<SegmentId>,
@@ -29,6 +29,10 @@ pub struct Target {
 impl Target {
     pub fn repeats_in_segment(&self) -> bool {
         self.is_loop && !self.has_await
+    }
+
+    pub fn first_place_of_loop(&self) -> Option<usize> {
+        self.is_loop.then_some(self.first_place)
     }
 }
 
@@ -71,12 +75,18 @@ impl Lowering {
         self.graph.blocks[start.block].push(Piece::Block(block));
         self.cursor = Some(Cursor { block, ..start.clone() });
         self.scopes.push(Vec::new());
-        patterns
-            .iter()
-            .flat_map(|pattern| bindings(pattern))
-            .for_each(|binding| _ = self.declare(&binding, &[]));
+        let bindings: Vec<_> = patterns.iter().flat_map(|pattern| bindings(pattern)).collect();
+        for binding in &bindings {
+            self.declare(binding, &Options::default())?;
+        }
+        if bindings.is_empty() && !patterns.is_empty() {
+            // What is matched lasts to the end of the arm, and any guard in it needs a variable to be caught for.
+            let matched = self.graph.add_hidden("what is matched", Span::call_site());
+            self.bring_into_scope(matched);
+            self.push(Piece::Declared(matched));
+        }
         lower(self)?;
-        self.scopes.pop();
+        self.end_scope();
         Ok(self.cursor.replace(start.clone()))
     }
 
@@ -179,6 +189,8 @@ impl Lowering {
         let ExprForLoop { label, pat: pattern, expr: items, body, .. } = repeat;
         let (mut iterator, span) = (self.make_up("for"), start_of(&items));
         iterator.set_span(iterator.span().located_at(span));
+        let names = self.names_of_loop(&pattern);
+        self.loops.push((iterator.clone(), names));
         let begin = match self.search(&parse_quote!(#body)).has_await {
             true => quote_spanned!(span=> ::bevy_yield::__saved::SavedItems::into_saved_iter(#items)),
             false => quote_spanned!(span=> ::core::iter::IntoIterator::into_iter(#items)),
@@ -194,6 +206,20 @@ impl Lowering {
             }
         };
         self.expr(repeat, destination)
+    }
+
+    /// A save knows a loop by its variables and by the loop around it, so that two which change places do
+    /// not take each other's counts.
+    fn names_of_loop(&mut self, pattern: &Pat) -> Vec<String> {
+        let variables: Vec<_> = bindings(pattern).iter().map(|it| it.ident.unraw().to_string()).collect();
+        let own = format!("for {}", if variables.is_empty() { "_".into() } else { variables.join(" ") });
+        let outer = self.loops.iter().rfind(|(iterator, _)| self.find_local(iterator).is_some());
+        let mut names = match outer {
+            Some((_, outer)) => outer.iter().map(|outer| format!("{own} in {outer}")).collect(),
+            None => vec![own],
+        };
+        names.append(&mut self.options.was);
+        names
     }
 
     /// A loop or a block.
@@ -216,7 +242,7 @@ impl Lowering {
             label => label,
         };
         if is_loop && !has_await {
-            // The inner label makes an error of a `continue` that a macro hides, which would drop no guard.
+            // The inner label makes an error of a `continue` that a macro hides.
             let round = Lifetime { apostrophe: Span::mixed_site(), ident: self.make_up("round") };
             inside.block = self.graph.add_block();
             self.write(quote!(#label: loop));
@@ -225,15 +251,15 @@ impl Lowering {
         } else if label.is_some() && !has_await {
             self.write(quote!(#label:));
         }
-        let (scope, exits) = (self.scopes.len(), Vec::new());
+        let first_place = self.graph.places.len();
         self.targets.push(Target {
             label,
             is_loop,
             destination: destination.clone(),
-            scope,
+            first_place,
             has_await,
             head,
-            exits,
+            exits: Vec::new(),
         });
         let inner = if is_loop { &Destination::Nowhere } else { destination };
         let end = self.branch(&inside, &[], |this| this.block(body, inner))?;
@@ -255,13 +281,12 @@ impl Lowering {
         let Some(index) = self.targets.iter().rposition(is_meant) else {
             return Err(Error::new(span, "there is no such loop around this"));
         };
-        let Target { scope, has_await, head, ref destination, .. } = self.targets[index];
+        let Target { has_await, head, ref destination, .. } = self.targets[index];
         let (is_break, destination) = (value.is_some(), destination.clone());
         if let Some(value) = value {
             let value = self.value(value)?;
             self.deliver(value, &destination)?;
         }
-        self.drop_guards(scope);
         if !has_await {
             let label = self.targets[index].label.clone();
             self.write(if is_break { quote!(break #label;) } else { quote!(continue #label;) });

@@ -1,27 +1,43 @@
 //! Awaits and clean-ups: the code that a load runs again, in segments of its own.
 
-use super::{Binding, Lowering, find_in, values::Operand};
+use super::{Lowering, control::Target, find_in, values::Operand};
 use crate::{
-    graph::{Jump, LocalId, Locals, Place, machine, private, segment_label, slot},
+    graph::{CleanUp, Jump, LocalId, Locals, Place, machine, private, segment_label, slot},
     mentions,
     options::start_of,
-    waits::{Awaited, Reader, Wait, owning},
+    prints,
+    waits::{self, Await, Datum, Reader, Wait, owning},
 };
 use core::mem;
-use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
-use syn::{Error, Expr, ExprMethodCall, Ident, Pat, Result, ext::IdentExt, parse_quote};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Error, Expr, ExprMethodCall, Ident, Result, parse_quote};
 
 impl Lowering {
     pub(super) fn suspend(&mut self, future: &Expr) -> Result<Expr> {
-        let (machine, names, scopes) = (machine(), mem::take(&mut self.names), &self.scopes);
-        let find_local = &|ident: &_| find_in(scopes, ident)?.local();
-        let reader = Reader { co: &self.co, graph: &mut self.graph, find_local, parts: Default::default() };
-        let Awaited { code, form, mut parts } = reader.read(future)?;
-        self.add_waits(&mut parts.waits)?;
+        let names = mem::take(&mut self.options.at);
+        let prints = self.prints(future);
+        self.made_up += 1;
+        let scopes = &self.scopes;
+        let find_local = &|ident: &_| find_in(scopes, ident);
+        let reader = Reader {
+            co: &self.co,
+            graph: &mut self.graph,
+            find_local,
+            number: self.made_up,
+            parts: Default::default(),
+        };
+        let Await { code, is_sleep, form, mut parts } = reader.read(future)?;
+        if parts.variables.iter().any(|variable| self.graph.signals.contains(variable)) {
+            let advice =
+                "a signal's senders cannot be saved: have them write a message, and await `co.message()`";
+            return Err(Error::new(start_of(future), advice));
+        }
+        self.begin_waits(&mut parts.waits, !names.is_empty())?;
         let Some(before) = self.cursor.clone() else { return Ok(parse_quote!(())) };
 
-        let (place, segment, label) = (self.graph.places.len(), self.begin_segment(), segment_label());
+        let place = self.graph.places.len();
+        let segment = self.begin_segment();
         self.jump(before, segment);
         let mut assigned = parts.closures.iter().flat_map(mentions::assigned_by);
         if let Some(name) = assigned.find(|name| self.find_local(name).is_some()) {
@@ -29,58 +45,61 @@ impl Lowering {
             return Err(Error::new(name.span(), advice));
         }
         let captured = self.captured(&parts.closures)?;
-        let (copies, inboxes, output) =
-            (self.copies(&captured), parts.inboxes.iter().map(|&it| slot(it)), private("output", place));
+        let copies = self.copies(&captured);
+        let (machine, label, output) = (machine(), segment_label(), private("output", place));
+        let (number, made) = (waits::place(), private("future", 0));
+        let suspend = if is_sleep { quote!(sleep) } else { quote!(suspend) };
         self.write(quote! {
             #copies
-            #(#machine.listen(#inboxes);)*
-            let future = #code;
-            break #label #machine.suspend(#place, #output, future);
+            let #number = #place;
+            let #made = #code;
+            break #label #machine.#suspend(#number, #output, #made);
         });
-        let in_scope = self.scopes.iter().flatten().filter_map(|(_, binding)| binding.local());
-        let lasting = in_scope.filter(|local| self.graph.lasting.contains(local));
-        let kept = captured.into_iter().chain(parts.receivers).chain(lasting).collect();
+        let lasting = self.in_scope().filter(|local| self.graph.lasting.contains(local)).collect();
 
         let after = self.begin_segment();
-        let (declared, shadowed) = Default::default();
-        self.graph.segments[segment].kept = kept;
-        self.graph.segments[segment].jumps.push(Jump { to: after, declared, shadowed });
-        let (waits, never_ends) =
-            (parts.waits.into_iter().map(|wait| wait.plan).collect(), form == "despawn");
+        let making = &mut self.graph.segments[segment];
+        making.kept = captured.into_iter().chain(parts.variables).collect();
+        making.lasting = lasting;
+        making.jumps.push(Jump { to: after, declared: Locals::new(), shadowed: Locals::new() });
+        self.cursor.take_if(|_| form == "despawn");
+        let waits: Vec<_> = parts.waits.into_iter().map(|wait| wait.plan).collect();
+        let span = waits.first().map(|wait| wait.span);
         self.graph.places.push(Place {
             names,
             form,
-            is_clean_up: false,
+            clean_up: None,
+            text: prints::excerpt(future),
+            prints,
+            span,
             segment,
             after,
             waits,
-            values: parts.values,
         });
-        self.cursor.take_if(|_| never_ends);
-        let span = proc_macro2::Span::mixed_site().located_at(start_of(future));
+        let span = Span::mixed_site().located_at(start_of(future));
         syn::parse2(quote_spanned!(span=> #machine.output(#output)))
     }
 
+    fn prints(&self, code: &impl ToTokens) -> [u32; 4] {
+        let [text, outline] = prints::of(code);
+        [text, outline, self.before[0], self.before[1]]
+    }
+
     /// Works out the arguments that are data, and hands them to the machine.
-    fn add_waits(&mut self, waits: &mut [Wait]) -> Result<()> {
-        let data = waits
-            .iter_mut()
-            .flat_map(|wait| wait.target.iter_mut().chain(wait.amount.iter_mut().map(|it| &mut it.1)));
-        self.operands(data.map(|expr| Operand { expr, is_borrowed: false }).collect())?;
-        let (machine, target_value, amount_value) = (machine(), private("target", 0), private("amount", 0));
-        for Wait { target, amount, .. } in waits {
-            let (mut before, mut add) = (quote!(), quote!(#machine.add_wait()));
-            if let Some((method, amount)) = amount {
-                self.note_expr(amount)?;
-                (before, add) =
-                    (quote!(let #amount_value = #amount;), quote!(#machine.#method(#amount_value)));
+    fn begin_waits(&mut self, waits: &mut [Wait], is_named: bool) -> Result<()> {
+        let is_plain = |wait: &Wait| wait.data.iter().all(|(_, expr)| !self.search(expr).needs_lowering);
+        let can_be_late = is_named && waits.iter().all(is_plain);
+        let data = waits.iter_mut().flat_map(|wait| &mut wait.data);
+        self.operands(data.map(|(_, expr)| Operand { expr, is_borrowed: false }).collect())?;
+        for (index, wait) in waits.iter_mut().enumerate() {
+            let mut needs = Locals::new();
+            for (_, expr) in &wait.data {
+                self.note_expr(expr)?;
+                needs.extend(self.locals(&mentions::in_expr(expr)));
             }
-            if let Some(target) = target {
-                self.note_expr(target)?;
-                (before, add) =
-                    (quote!(let #target_value = #target; #before), quote!(#add.on(#target_value)));
-            }
-            self.write(quote!(#before #add;));
+            let code = begin_wait(index, wait);
+            wait.plan.late = can_be_late.then(|| (code.clone(), needs));
+            self.write(code);
         }
         Ok(())
     }
@@ -94,7 +113,7 @@ impl Lowering {
             }
             self.with_context(|context| context.check(&syn::Stmt::Expr(closure.clone(), None)))?;
         }
-        self.locals(&closures.iter().flat_map(mentions::in_expr).collect::<Vec<_>>())
+        Ok(self.locals(&closures.iter().flat_map(mentions::in_expr).collect::<Vec<_>>()))
     }
 
     /// None is `mut`: a change to a copy inside a closure would be in no save.
@@ -107,31 +126,15 @@ impl Lowering {
         locals.iter().map(copy).collect()
     }
 
-    pub(super) fn on_end(&mut self, call: &ExprMethodCall) -> Result<Expr> {
-        if call.method != "on_end" {
-            return Err(Error::new(call.method.span(), KEEP_GUARD));
-        }
-        self.clean_up(call, quote!(on_end))?;
-        Ok(parse_quote!(()))
-    }
-
-    pub(super) fn guard(&mut self, pattern: &Pat, value: &Expr) -> Result<()> {
-        match (pattern, value) {
-            (Pat::Ident(binding), Expr::MethodCall(call)) if call.method != "on_end" => {
-                let place = self.clean_up(call, quote!(on_drop))?;
-                self.bind(binding.ident.unraw(), Binding::Guard(place));
-                Ok(())
-            }
-            _ => Err(Error::new_spanned(pattern, KEEP_GUARD)),
-        }
-    }
-
-    /// A clean-up is saved as a frame of its own, with copies of the variables that its closure uses.
-    fn clean_up(&mut self, call: &ExprMethodCall, register: TokenStream) -> Result<usize> {
+    /// A clean-up is saved as a frame of its own, with copies of the variables that its closure uses. Gives
+    /// the code that registers it, and its place.
+    pub(super) fn clean_up(&mut self, call: &ExprMethodCall) -> Result<(Expr, usize)> {
         let Some(argument) = call.args.first().filter(|_| call.args.len() == 1) else {
             return Err(Error::new(call.method.span(), "this takes one argument"));
         };
-        let (machine, names) = (machine(), mem::take(&mut self.names));
+        let names = mem::take(&mut self.options.at);
+        let is_optional = self.options.default.take().is_some();
+        let prints = self.prints(call);
         let mut closure = owning(argument.clone());
         if call.method == "despawn_on_drop" {
             let entity = self.value(argument.clone())?;
@@ -139,28 +142,68 @@ impl Lowering {
             closure = parse_quote!(move |world| _ = world.try_despawn(#entity));
         }
         self.note_expr(&closure)?;
-        let (kept, place) = (self.captured(core::slice::from_ref(&closure))?, self.graph.places.len());
-        let (idents, slots) =
-            (kept.iter().map(|&it| &self.graph.locals[it].ident), kept.iter().map(|&it| slot(it)));
-        self.write(quote!(#machine.#register(#machine.frame_at(#place) #(.with(#slots, &#idents))*);));
+        let kept = self.captured(core::slice::from_ref(&closure))?;
+        let place = self.graph.places.len();
+        let (machine, label) = (machine(), segment_label());
+        let span = call.method.span();
+        let register = Ident::new(if call.method == "on_end" { "on_end" } else { "on_drop" }, span);
+        let idents = kept.iter().map(|&it| &self.graph.locals[it].ident);
+        let slots = kept.iter().map(|&it| slot(it));
+        let registering =
+            parse_quote!(#machine.#register(#machine.frame_at(#place) #(.with(#slots, &#idents))*));
 
-        let (before, label) = (self.cursor.take(), segment_label());
+        let before = self.cursor.take();
         let segment = self.begin_segment();
         let copies = self.copies(&kept);
         self.write(quote!(#copies break #label #machine.clean_up(#closure);));
-        (self.graph.segments[segment].kept, self.cursor) = (kept, before);
-        let (form, (waits, values)) = (register.to_string(), Default::default());
+        self.graph.segments[segment].kept = kept;
+        self.cursor = before;
+        // In a loop, it comes before all of the next round.
+        let from = self.targets.iter().find_map(Target::first_place_of_loop).unwrap_or(place);
         self.graph.places.push(Place {
             names,
-            form,
-            is_clean_up: true,
+            form: register.to_string(),
+            clean_up: Some(CleanUp { guard: None, from, is_optional }),
+            text: prints::excerpt(call),
+            prints,
+            span: Some(span),
             segment,
             after: segment,
-            waits,
-            values,
+            waits: Vec::new(),
         });
-        Ok(place)
+        Ok((registering, place))
     }
+}
+
+fn begin_wait(index: usize, wait: &Wait) -> TokenStream {
+    let machine = machine();
+    let mut working_out = TokenStream::new();
+    let mut begin = quote!(#machine.begin_wait(#index));
+    let mut keeping = TokenStream::new();
+    for (number, (datum, expr)) in wait.data.iter().enumerate() {
+        let mut value = private("datum", number);
+        value.set_span(value.span().located_at(start_of(expr)));
+        working_out.extend(quote!(let #value = #expr;));
+        match datum {
+            Datum::Receiver(ty) => begin.extend(quote_spanned!(wait.plan.span=> .on(#ty, &#value))),
+            Datum::Amount(method) => begin.extend(quote!(.#method(#value))),
+            Datum::Slot(local) => {
+                let slot = slot(*local);
+                keeping.extend(quote!(#machine.put(#slot, #value);));
+            }
+            Datum::Awaited(awaited, None) => {
+                keeping.extend(quote!(#awaited.begin(&mut #machine, #index, #value);))
+            }
+            Datum::Awaited(awaited, Some(local)) => {
+                let slot = slot(*local);
+                keeping.extend(quote! {
+                    let #value = #awaited.begin(&mut #machine, #index, #value);
+                    #machine.put(#slot, #value);
+                });
+            }
+        }
+    }
+    quote!({ #working_out #begin; #keeping })
 }
 
 /// Code is a closure, a function, or a run condition that is made of those and of plain values.
@@ -179,5 +222,3 @@ fn unrepeatable_part<'a>(code: &'a Expr, co: &Ident) -> Option<&'a Expr> {
         _ => Some(code),
     }
 }
-
-const KEEP_GUARD: &str = "in a saved body, write `co.on_end(..);` or `let _guard = co.on_drop(..);`";

@@ -1,10 +1,11 @@
 //! Blocks, their statements, and the scopes of variables.
 
-use super::{Binding, Destination, Lowering, control::Target};
+use super::{Destination, Lowering, control::Target};
 use crate::{
-    graph::{Piece, machine},
+    graph::{LocalId, Piece},
     mentions::{self, bindings},
     options::{Options, start_of},
+    prints,
     search::{ident_of, plain_arguments},
 };
 use core::mem;
@@ -25,27 +26,19 @@ impl Lowering {
             return Err(Error::new(start_of(item), advice));
         }
         let last = statements.pop();
+        let outer_before = mem::take(&mut self.before);
         for statement in statements {
+            let prints = prints::of(&statement);
             self.statement(statement, None)?;
+            self.before = prints;
         }
         match last {
             Some(last) => self.statement(last, Some(destination))?,
             None => self.deliver(parse_quote!(()), destination)?,
         }
-        self.drop_guards(self.scopes.len() - 1);
-        self.scopes.pop();
+        self.before = outer_before;
+        self.end_scope();
         Ok(())
-    }
-
-    /// Drops the guards of this scope and of those inside it, newest first.
-    pub(super) fn drop_guards(&mut self, scope: usize) {
-        let (machine, mut code) = (machine(), quote!());
-        for (_, binding) in self.scopes[scope..].iter().flatten().rev() {
-            if let Binding::Guard(place) = binding {
-                code.extend(quote!(#machine.drop_guard(#place);));
-            }
-        }
-        self.write(code);
     }
 
     /// The last statement of a block is given the block's destination.
@@ -60,12 +53,15 @@ impl Lowering {
             }
             statement => statement,
         };
-        let allowed: &[_] = if matches!(statement, Stmt::Local(_)) { &["at", "was"] } else { &["at"] };
-        let options = Options::take(&mut attributes, allowed)?;
-        let outer_names = mem::replace(&mut self.names, options.at);
+        let allowed: &[_] = match statement {
+            Stmt::Local(_) => &["at", "was", "default"],
+            Stmt::Expr(Expr::ForLoop(_), _) => &["at", "was"],
+            _ => &["at", "default"],
+        };
+        let outer_options = mem::replace(&mut self.options, Options::take(&mut attributes, allowed)?);
         match statement {
             Stmt::Local(local) => {
-                self.local(Local { attrs: attributes, ..local }, &options.was)?;
+                self.local(Local { attrs: attributes, ..local })?;
                 destination.map_or(Ok(()), |it| self.deliver(parse_quote!(()), it))?;
             }
             Stmt::Expr(expr, semicolon)
@@ -95,26 +91,40 @@ impl Lowering {
                 }
             },
         }
-        match mem::replace(&mut self.names, outer_names).first() {
-            Some(name) => {
-                Err(Error::new(name.span(), "put this on the statement that has the await or the clean-up"))
-            }
+        let unused = mem::replace(&mut self.options, outer_options);
+        if let Some(name) = unused.at.first() {
+            return Err(Error::new(
+                name.span(),
+                "put this on the statement that has the await or the clean-up",
+            ));
+        }
+        match unused.default {
+            Some(default) => Err(Error::new(start_of(&default), "put this on a `let`, or on a clean-up")),
             None => Ok(()),
         }
     }
 
-    fn local(&mut self, local: Local, was: &[String]) -> Result<()> {
+    fn local(&mut self, local: Local) -> Result<()> {
         let Local { attrs: attributes, pat: pattern, init, .. } = local;
         let (value, otherwise) = init.map(|init| (*init.expr, init.diverge)).unzip();
-        if value.as_ref().is_some_and(|value| self.search(value).needs_lowering) {
+        let has_value = value.is_some();
+        let is_signal = matches!(&value, Some(Expr::MethodCall(call)) if call.method == "signal");
+        let guard =
+            value.as_ref().and_then(|value| self.with_context(|context| context.guard(value)).cloned());
+        let guard = guard.filter(|_| matches!(pattern, Pat::Ident(_)));
+        if guard.is_some() || value.as_ref().is_some_and(|value| self.search(value).needs_lowering) {
             refuse_cfg(&attributes)?;
         }
+        // The default of a guard's variable is for its clean-up.
+        let default = self.options.default.take_if(|_| guard.is_none());
+        let options = Options { was: mem::take(&mut self.options.was), default, ..Options::default() };
+        let guard = guard.map(|call| self.clean_up(&call)).transpose()?;
         match value {
-            Some(value) if self.with_context(|context| context.clean_up(&value).is_some()) => {
-                return self.guard(&pattern, &value);
-            }
             Some(value) => {
-                let value = self.value(value)?;
+                let value = match &guard {
+                    Some((registering, _)) => registering.clone(),
+                    None => self.value(value)?,
+                };
                 let ty = if let Pat::Type(typed) = &pattern { Some(&*typed.ty) } else { None };
                 let value = self.before_binding(value, &[&pattern], ty)?;
                 self.note_expr(&value)?;
@@ -135,18 +145,32 @@ impl Lowering {
         }
         self.write(quote!(;));
         let bindings = bindings(&pattern);
-        if !was.is_empty() && bindings.len() != 1 {
-            return Err(Error::new_spanned(pattern, "`was` needs a `let` with one variable"));
+        if (!options.was.is_empty() || options.default.is_some()) && bindings.len() != 1 {
+            return Err(Error::new_spanned(pattern, "`was` and `default` need a `let` with one variable"));
         }
         for binding in &bindings {
-            let local = self.declare(binding, was);
-            self.graph.lasting.extend(binding.ident.to_string().starts_with('_').then_some(local));
+            if has_value && bindings.len() > 1 && bindings.iter().any(|it| it.mutability.is_some()) {
+                // So that the guards of one that is given a new value can be told from the others'.
+                let (mutable, ident) =
+                    (binding.mutability.filter(|_| binding.by_ref.is_none()), &binding.ident);
+                self.write(quote!(let #mutable #ident = #ident;));
+            }
+            let local = self.declare(binding, &options)?;
+            self.graph.signals.extend(is_signal.then_some(local));
+            if let Some(clean_up) =
+                guard.as_ref().and_then(|&(_, place)| self.graph.places[place].clean_up.as_mut())
+            {
+                clean_up.guard = Some(local);
+                self.graph.locals[local].name_in_format_1 = Some("guard of a clean-up");
+            } else if binding.ident.to_string().starts_with('_') {
+                self.graph.lasting.insert(local);
+            }
         }
         Ok(())
     }
 
-    /// A variable that is given a whole new value need not have kept its old one across an await.
-    pub(super) fn before_assignment(&mut self, assignment: &ExprAssign) -> Result<()> {
+    /// A variable that is given a whole new value need not have kept its old one across an await. Gives it.
+    pub(super) fn before_assignment(&mut self, assignment: &ExprAssign) -> Result<Option<LocalId>> {
         self.note_expr(&assignment.right)?;
         if let Some(local) = ident_of(&assignment.left).and_then(|ident| self.find_local(ident))
             && !self.targets.iter().any(Target::repeats_in_segment)
@@ -154,8 +178,9 @@ impl Lowering {
             && cursor.declared.insert(local)
         {
             self.graph.segments[cursor.segment].assigned.insert(local);
+            return Ok(Some(local));
         }
-        Ok(())
+        Ok(None)
     }
 
     /// The variables that these patterns are about to shadow.
@@ -180,7 +205,7 @@ impl Lowering {
         let shadowed = self.shadowed_by(patterns);
         let mut all = patterns.iter().flat_map(|pattern| bindings(pattern));
         if let Some(binding) = all.find(|binding| binding.by_ref.is_some() && binding.mutability.is_some())
-            && self.locals(&mentions::in_expr(&value))?.iter().any(|local| shadowed.contains(local))
+            && self.locals(&mentions::in_expr(&value)).iter().any(|local| shadowed.contains(local))
         {
             let advice =
                 "in a saved body, a pattern with `ref mut` cannot shadow what it matches: use another name";

@@ -1,10 +1,11 @@
 //! Expressions that have an await somewhere inside.
 
-use super::{Binding, Destination, Lowering};
+use super::{Destination, Lowering};
 use crate::{
-    graph::machine,
+    graph::Piece,
     mentions::{self, is_assignment},
     options::start_of,
+    prints,
     search::{ident_of, plain_arguments},
 };
 use core::mem;
@@ -18,14 +19,8 @@ impl Lowering {
         if !found.needs_lowering || self.cursor.is_none() {
             return Ok(expr);
         }
-        if let Some(Binding::Guard(place)) =
-            self.with_context(|it| it.dropped_guard(&expr)).and_then(|it| self.find(it))
-        {
-            let machine = machine();
-            return Ok(parse_quote!(#machine.drop_guard(#place)));
-        }
         if let Some(call) = self.with_context(|context| context.clean_up(&expr)) {
-            return self.on_end(call);
+            return Ok(self.clean_up(call)?.0);
         }
         match expr {
             Expr::Await(awaited) => return self.suspend(&awaited.base),
@@ -98,6 +93,9 @@ impl Lowering {
             Expr::Reference(it) => return self.secure(&mut it.expr, true, later),
             Expr::Paren(it) => return self.secure(&mut it.expr, is_borrowed, later),
             Expr::Group(it) => return self.secure(&mut it.expr, is_borrowed, later),
+            // Rust only allows that if the receiver has been copied by then.
+            Expr::Path(_) | Expr::Field(_)
+                if is_borrowed && later.iter().any(|it| mentions::overwrites(it.expr, expr)) => {}
             Expr::Path(_) if is_borrowed => return Ok(()),
             Expr::Field(it) if is_borrowed => return self.secure(&mut it.base, true, later),
             Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) if is_borrowed => {
@@ -119,10 +117,12 @@ impl Lowering {
     /// Works a value out now, into a hidden variable.
     pub(super) fn keep(&mut self, value: &Expr) -> Result<Expr> {
         self.note_expr(value)?;
-        let local = self.graph.add_hidden("value", start_of(value));
+        let local = self.graph.add_hidden(&format!("value {:08x}", prints::of(value)[1]), start_of(value));
+        self.graph.locals[local].name_in_format_1 = Some("value");
         self.bring_into_scope(local);
         let ident = self.graph.locals[local].ident.clone();
         self.write(quote!(let mut #ident = #value;));
+        self.push(Piece::Declared(local));
         Ok(parse_quote!(#ident))
     }
 }

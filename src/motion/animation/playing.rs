@@ -1,23 +1,26 @@
 //! An animation that is being awaited: its delay, and then its step.
 
 use super::{
-    Animatable, Animation, Destination, Plan, Playback, Stable,
+    Animatable, Animation, Destination, Playback, Stable,
     legs::{Legs, Place},
     path::{Turn, match_colours},
 };
 use crate::{
-    co::{CleanupGuard, restore_field_on_drop},
+    age::Age,
+    co::{CleanupGuard, FieldId, restore_field_on_drop},
     error::{CoroutineError, Site},
     motion::{
         kinds::{Step, has_reached, length_of},
         stepping::Stepping,
     },
     runtime::{Until, Wait, WaitContext, Waiting, misuse, with_current},
+    sync::Lent,
     time::{TOLERANCE, duration, nanos},
 };
 use bevy_curve::Curve;
 use bevy_ecs::{component::Mutable, prelude::*};
 use core::{any::TypeId, fmt, marker::PhantomData, mem, ops::ControlFlow, ptr};
+use std::sync::Arc;
 
 /// The [`Wait`] behind `animation.await`.
 pub struct Playing<C, V, F, E, How = Stable> {
@@ -103,40 +106,20 @@ where
     E: Curve<f32> + Send + 'static,
 {
     fn begin(&mut self, animation: Animation<C, V, F, E, How>, cx: &mut WaitContext) -> Checked {
-        let Animation { plan, field, .. } = &animation;
-        let delay = match check_times(plan) {
+        let delay = match animation.delay_in_nanos() {
             Ok(delay) => delay,
             Err(error) => return Ok(ControlFlow::Continue(cx.fail(error))),
         };
-        let mut before = None;
-        if plan.restores || plan.from.is_some() {
-            let (place, value) = plan.target.with(|component: &mut C| {
-                let base = ptr::from_ref(component).addr();
-                let field = field(component);
-                let value = field.clone();
-                if let Some(from) = &plan.from {
-                    *field = from.clone();
-                }
-                // A component moves with its entity's table. A field that it keeps on the heap does not.
-                let address = ptr::from_ref(field).addr();
-                let offset = address.checked_sub(base).filter(|&offset| offset < size_of::<C>());
-                (offset.unwrap_or(address), value)
-            })?;
-            if plan.restores {
-                let field = field.clone();
-                let mut kept = value.clone();
-                let exchange = move |component: &mut C| mem::swap(field(component), &mut kept);
-                self.restore =
-                    Some(restore_field_on_drop(plan.target, (TypeId::of::<V>(), place), exchange)?);
-            }
-            before = plan.from.is_some().then_some(value);
+        let (before, to_restore) = animation.jump_to_start()?;
+        if let Some(value) = to_restore {
+            self.restore = Some(animation.restore_guard(Arc::new(Lent::new(value)), Age::now())?);
         }
         if delay == 0 {
             return self.move_off(animation, None, before, cx);
         }
         let time = with_current(|current| current.start_time()) + u128::from(delay);
         self.stage = Stage::Delayed(animation, time, before);
-        Ok(ControlFlow::Continue(Until::time(duration(time)).described(|| "an animation's delay".into())))
+        Ok(ControlFlow::Continue(until_delay_ends(time)))
     }
 
     fn move_off(
@@ -146,11 +129,82 @@ where
         before: Option<V>,
         cx: &mut WaitContext,
     ) -> Checked {
-        let Animation { plan, field, ease, .. } = animation;
         let present = match before {
             Some(before) => before,
-            None => plan.target.with(|component: &mut C| field(component).clone())?,
+            None => animation.read_field()?,
         };
+        let target = animation.plan.target;
+        let motion = animation.into_motion(present)?;
+        let shows_at_once = motion.is_instant() || self.playback.as_ref().is_some_and(Playback::was_sought);
+        let mut stepping = Stepping::new(target, motion);
+        stepping.at_once_from =
+            time.or_else(|| shows_at_once.then(|| with_current(|current| current.start_time())));
+        let checked = stepping.check(cx);
+        if let (Some(playback), Some(key)) = (&self.playback, stepping.key) {
+            with_current(|current| playback.attach(key, current.runtime.hub()));
+        }
+        self.stage = Stage::Moving(stepping);
+        Ok(checked)
+    }
+}
+
+pub(crate) fn until_delay_ends(time: u128) -> Until {
+    Until::time(duration(time)).described(|| "an animation's delay".into())
+}
+
+/// The parts of playing an animation, which a saved one goes through in the same order.
+impl<C, V, F, E, How> Animation<C, V, F, E, How>
+where
+    C: Component<Mutability = Mutable>,
+    V: Animatable<How> + Send + Sync + 'static,
+    F: Fn(&mut C) -> &mut V + Clone + Send + 'static,
+{
+    #[cfg(feature = "save")]
+    pub(crate) fn target(&self) -> crate::co::CoEntity {
+        self.plan.target
+    }
+
+    pub(crate) fn delay_in_nanos(&self) -> Result<u64, CoroutineError> {
+        let plan = &self.plan;
+        let period = nanos(plan.seconds, plan.site)?.max(nanos(plan.repeat_delay, plan.site)?);
+        if period <= TOLERANCE && plan.legs.is_infinite() {
+            return Err(CoroutineError::BadAnimation(plan.site, "repeats for ever, but has no length"));
+        }
+        nanos(plan.delay, plan.site)
+    }
+
+    pub(crate) fn read_field(&self) -> Result<V> {
+        self.plan.target.with(|component: &mut C| (self.field)(component).clone())
+    }
+
+    /// Writes the start value, if one is given. Gives the value from before that, and the one to restore.
+    pub(crate) fn jump_to_start(&self) -> Result<(Option<V>, Option<V>)> {
+        let plan = &self.plan;
+        if !plan.restores && plan.from.is_none() {
+            return Ok((None, None));
+        }
+        let value = self.read_field()?;
+        if let Some(from) = &plan.from {
+            plan.target.with(|component: &mut C| *(self.field)(component) = from.clone())?;
+        }
+        Ok((plan.from.is_some().then(|| value.clone()), plan.restores.then_some(value)))
+    }
+
+    pub(crate) fn restore_guard(&self, kept: Arc<Lent<V>>, age: Age) -> Result<CleanupGuard> {
+        let field = self.field.clone();
+        let id: FieldId = self.plan.target.with(|component: &mut C| {
+            // A component moves with its entity's table. A field that it keeps on the heap does not.
+            let base = ptr::from_ref(component).addr();
+            let address = ptr::from_ref(field(component)).addr();
+            let offset = address.checked_sub(base).filter(|&offset| offset < size_of::<C>());
+            (TypeId::of::<V>(), offset.unwrap_or(address))
+        })?;
+        let exchange = move |component: &mut C| _ = kept.visit(|kept| mem::swap(field(component), kept));
+        restore_field_on_drop(self.plan.target, id, age, exchange)
+    }
+
+    pub(crate) fn into_motion(self, present: V) -> Result<Motion<C, V, F, E, How>> {
+        let Self { plan, field, ease, .. } = self;
         let legs = Legs {
             leg: length_of(plan.seconds),
             rest: length_of(plan.repeat_delay),
@@ -173,40 +227,18 @@ where
         if from.toward(&to, 0.0).is_none() {
             return Err(refuse(plan.site, "has ends in different units"));
         }
-
-        let playback = self.playback.clone();
+        let playback = plan.playback.into_inner();
         if let Some(playback) = &playback {
             playback.set_legs(legs);
         }
-        let length = legs.length();
-        let shows_at_once = length <= TOLERANCE as f64 || playback.as_ref().is_some_and(Playback::was_sought);
         let is_plain = legs.count == 1.0 && playback.is_none() && turn.is_none() && !is_end_touched;
-        let extras =
-            (!is_plain).then(|| Box::new(Extras { start, end, legs, turn, playback: playback.clone() }));
-        let motion = Motion { field, ease, from, to, length, extras, component: PhantomData };
-        let mut stepping = Stepping::new(plan.target, motion);
-        stepping.at_once_from =
-            time.or_else(|| shows_at_once.then(|| with_current(|current| current.start_time())));
-        let checked = stepping.check(cx);
-        if let Some((playback, key)) = playback.zip(stepping.key) {
-            with_current(|current| playback.attach(key, current.runtime.hub()));
-        }
-        self.stage = Stage::Moving(stepping);
-        Ok(checked)
+        let extras = (!is_plain).then(|| Box::new(Extras { start, end, legs, turn, playback }));
+        Ok(Motion { field, ease, from, to, length: legs.length(), extras, component: PhantomData })
     }
 }
 
 fn refuse(site: Site, why: &'static str) -> BevyError {
     misuse(CoroutineError::BadAnimation(site, why)).into()
-}
-
-/// Gives the delay in nanoseconds.
-fn check_times<V>(plan: &Plan<V>) -> Result<u64, CoroutineError> {
-    let period = nanos(plan.seconds, plan.site)?.max(nanos(plan.repeat_delay, plan.site)?);
-    if period <= TOLERANCE && plan.legs.is_infinite() {
-        return Err(CoroutineError::BadAnimation(plan.site, "repeats for ever, but has no length"));
-    }
-    nanos(plan.delay, plan.site)
 }
 
 impl<C, V, F, E, How> fmt::Debug for Playing<C, V, F, E, How> {
@@ -215,7 +247,7 @@ impl<C, V, F, E, How> fmt::Debug for Playing<C, V, F, E, How> {
     }
 }
 
-struct Motion<C, V, F, E, How> {
+pub(crate) struct Motion<C, V, F, E, How> {
     field: F,
     ease: E,
     from: V,
@@ -225,6 +257,12 @@ struct Motion<C, V, F, E, How> {
     /// Out of line, since the speed of a crowd's steps is mostly that of reading them.
     extras: Option<Box<Extras<V>>>,
     component: PhantomData<fn() -> (C, How)>,
+}
+
+impl<C, V, F, E, How> Motion<C, V, F, E, How> {
+    pub fn is_instant(&self) -> bool {
+        self.length <= TOLERANCE as f64
+    }
 }
 
 /// What an animation has that is more than one straight pass from start to end.

@@ -1,0 +1,234 @@
+//! Knowing an await or a clean-up again after a patch, by a few hashes of it and of what is around it.
+
+use core::fmt;
+
+/// What the macro tells of one place.
+pub(super) struct Input {
+    pub form: &'static str,
+    /// Of its text and of the statement before it, each with and without its numbers. No statement is zero.
+    pub prints: [u32; 4],
+    pub is_named: bool,
+    pub is_clean_up: bool,
+    pub clean_ups: u32,
+}
+
+/// Awaits are only compared with awaits, and clean-ups with clean-ups.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Marks {
+    pub is_named: bool,
+    pub revision: u32,
+    /// How many clean-ups may be waiting to run there.
+    pub clean_ups: u32,
+    /// Its place among all, and among those with the same text, of which there are `equals`.
+    number: u32,
+    nth: u32,
+    equals: u32,
+    form: u32,
+    text: u32,
+    /// Of its text and the statement before it, which tells equal awaits apart.
+    line: u32,
+    is_line_unique: bool,
+    /// The texts and the lines of the places before and after it. At an end of the body they are zero.
+    neighbours: [u32; 2],
+    neighbour_lines: [u32; 2],
+    /// No place with the same text has the same neighbours.
+    are_neighbours_unique: bool,
+    /// Of all the body's forms, and of all its texts without their numbers.
+    forms: u32,
+    outline: u32,
+    /// A Bloom filter of all the body's texts.
+    texts: [u32; 8],
+}
+
+fn hash(words: impl IntoIterator<Item = u32>) -> u32 {
+    words.into_iter().fold(0x811c_9dc5, |hash: u32, word| {
+        let mixed = (hash.rotate_left(13) ^ word).wrapping_mul(0x9e37_79b1);
+        mixed ^ (mixed >> 15)
+    })
+}
+
+fn filter_bits(text: u32) -> [(usize, u32); 2] {
+    [text as u8, (text >> 16) as u8].map(|bit| (usize::from(bit / 32), 1 << (bit % 32)))
+}
+
+fn only<T>(mut all: impl Iterator<Item = T>) -> Option<T> {
+    all.next().filter(|_| all.next().is_none())
+}
+
+impl Marks {
+    /// The first place is the start.
+    pub fn of_places(places: &[Input], revision: u64) -> Vec<Self> {
+        let mut all = vec![Self::default(); places.len()];
+        for of_clean_ups in [false, true] {
+            let indices: Vec<_> =
+                (1..places.len()).filter(|&it| places[it].is_clean_up == of_clean_ups).collect();
+            let inputs: Vec<_> = indices.iter().map(|&index| &places[index]).collect();
+            for (index, marks) in indices.into_iter().zip(Self::of_sequence(&inputs, revision)) {
+                all[index] = marks;
+            }
+        }
+        all
+    }
+
+    fn of_sequence(places: &[&Input], revision: u64) -> Vec<Self> {
+        let form = |place: &Input| hash(place.form.bytes().map(u32::from));
+        let text = |index: usize| places.get(index).map_or(0, |place| place.prints[0]);
+        let line =
+            |index: usize| places.get(index).map_or(0, |place| hash([place.prints[0], place.prints[2]]));
+        let around = |index: usize| [index.wrapping_sub(1), index + 1];
+        let forms = hash(places.iter().map(|place| form(place)));
+        let outline = hash(places.iter().flat_map(|place| [place.prints[1], place.prints[3]]));
+        let mut texts = [0; 8];
+        for (word, bit) in (0..places.len()).flat_map(|index| filter_bits(text(index))) {
+            texts[word] |= bit;
+        }
+        let marks = |(index, place): (usize, &&Input)| {
+            let equals: Vec<_> = (0..places.len()).filter(|&other| text(other) == text(index)).collect();
+            let others = || equals.iter().filter(|&&other| other != index);
+            Self {
+                is_named: place.is_named,
+                revision: revision as u32,
+                clean_ups: place.clean_ups,
+                number: index as u32,
+                nth: equals.partition_point(|&other| other < index) as u32,
+                equals: equals.len() as u32,
+                form: form(place),
+                text: text(index),
+                line: line(index),
+                is_line_unique: place.prints[2] != 0 && others().all(|&other| line(other) != line(index)),
+                neighbours: around(index).map(text),
+                neighbour_lines: around(index).map(line),
+                are_neighbours_unique: others()
+                    .all(|&other| around(other).map(line) != around(index).map(line)),
+                forms,
+                outline,
+                texts,
+            }
+        };
+        places.iter().enumerate().map(marks).collect()
+    }
+
+    pub fn default_name(&self, form: &str) -> String {
+        match self.equals {
+            1 => format!("{form} {:08x}", self.text),
+            equals => format!("{form} {:08x} {}/{equals}", self.text, self.nth + 1),
+        }
+    }
+
+    /// Whether the body that these are from may have had this text anywhere.
+    fn may_have_had(&self, text: u32) -> bool {
+        filter_bits(text).iter().all(|&(word, bit)| self.texts[word] & bit != 0)
+    }
+
+    /// Where the place that these marks were made of is now, among the body's present awaits or clean-ups.
+    pub fn find(&self, now: &[&Self]) -> Option<usize> {
+        let first = now.first().filter(|first| first.revision == self.revision)?;
+        let same_number = now.get(self.number as usize).filter(|it| it.form == self.form);
+        if first.outline == self.outline {
+            return same_number.map(|it| it.number as usize);
+        }
+        let equals: Vec<_> = now.iter().copied().filter(|it| it.text == self.text).collect();
+        let found = match equals[..] {
+            [] => self.edited(now, same_number.copied()),
+            [only] if self.equals == 1 => Some(only),
+            _ => self.among_equals(&equals, now),
+        };
+        found.map(|it| it.number as usize)
+    }
+
+    fn among_equals<'a>(&self, equals: &[&'a Self], now: &[&Self]) -> Option<&'a Self> {
+        let by_line =
+            equals.iter().find(|it| self.is_line_unique && it.is_line_unique && it.line == self.line);
+        if by_line.is_some() {
+            return by_line.copied();
+        }
+        let by_number = equals.get(self.nth as usize).filter(|_| equals.len() == self.equals as usize);
+        let has_neighbours = |it: &&&Self| it.neighbour_lines == self.neighbour_lines && it.line == self.line;
+        let by_neighbours = only(equals.iter().filter(has_neighbours)).filter(|_| self.are_neighbours_unique);
+        match (by_number, by_neighbours) {
+            (Some(one), Some(other)) => (one.number == other.number).then_some(*one),
+            (Some(one), None) => self.is_in_order(one, now).then_some(*one),
+            (None, other) => other.copied(),
+        }
+    }
+
+    /// Whether the old neighbours, where they can still be told, are on their sides of a place, with
+    /// nothing in between that was in the old body under this text.
+    fn is_in_order(&self, place: &Self, now: &[&Self]) -> bool {
+        let number = place.number as usize;
+        (0..2).all(|side| {
+            let is_neighbour = |it: &&&Self| {
+                let is_line = it.line == self.neighbour_lines[side] && it.is_line_unique;
+                is_line || (it.text == self.neighbours[side] && it.equals == 1 && it.text != self.text)
+            };
+            let Some(neighbour) = now.iter().find(is_neighbour).map(|it| it.number as usize) else {
+                return true;
+            };
+            let between =
+                if side == 0 { now.get(neighbour + 1..number) } else { now.get(number + 1..neighbour) };
+            between.is_some_and(|between| between.iter().all(|it| it.text != self.text))
+        })
+    }
+
+    /// For a text that the body no longer has: the place that is this one with a constant changed.
+    fn edited<'a>(&self, now: &[&'a Self], same_number: Option<&'a Self>) -> Option<&'a Self> {
+        let position = |side: usize| {
+            let by_line = only(now.iter().filter(|it| it.line == self.neighbour_lines[side]));
+            let by_text = only(now.iter().filter(|it| it.text == self.neighbours[side]));
+            Some(by_line.or(by_text)?.number as usize)
+        };
+        let from = if self.neighbours[0] == 0 { Some(0) } else { position(0).map(|it| it + 1) };
+        let to = if self.neighbours[1] == 0 { Some(now.len()) } else { position(1) };
+        if let Some((from, to)) = from.zip(to) {
+            let found = only(now.get(from..to)?.iter().filter(|it| it.form == self.form))?;
+            // Unless the neighbours touch it, it may as well have been moved here.
+            let is_snug = to == from + 1 && now[0].forms == self.forms && from == self.number as usize;
+            return (is_snug && found.equals == 1 || !self.may_have_had(found.text)).then_some(*found);
+        }
+        let number = self.number as usize;
+        let has_none_moved = from.is_none_or(|from| from == number) && to.is_none_or(|to| to == number + 1);
+        same_number.filter(|it| has_none_moved && it.forms == self.forms && !self.may_have_had(it.text))
+    }
+
+    fn to_words(&self) -> Vec<u32> {
+        let flags = [self.is_named, self.is_line_unique, self.are_neighbours_unique];
+        let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u32::from(flag));
+        let counts = [flags, self.revision, self.clean_ups, self.number, self.nth, self.equals];
+        let own = [self.form, self.text, self.line, self.forms, self.outline];
+        [&counts[..], &own, &self.neighbours, &self.neighbour_lines, &self.texts].concat()
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let words: Vec<_> =
+            text.split('.').map(|word| u32::from_str_radix(word, 16).ok()).collect::<Option<_>>()?;
+        let (&[flags, revision, clean_ups, number, nth, equals], rest) = words.split_first_chunk()?;
+        let (&[form, text, line, forms, outline], rest) = rest.split_first_chunk()?;
+        let (&neighbours, rest) = rest.split_first_chunk()?;
+        let (&neighbour_lines, texts) = rest.split_first_chunk()?;
+        Some(Self {
+            is_named: flags & 1 != 0,
+            is_line_unique: flags & 2 != 0,
+            are_neighbours_unique: flags & 4 != 0,
+            revision,
+            clean_ups,
+            number,
+            nth,
+            equals,
+            form,
+            text,
+            line,
+            neighbours,
+            neighbour_lines,
+            forms,
+            outline,
+            texts: texts.try_into().ok()?,
+        })
+    }
+}
+
+impl fmt::Display for Marks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words: Vec<_> = self.to_words().iter().map(|word| format!("{word:x}")).collect();
+        f.write_str(&words.join("."))
+    }
+}
