@@ -155,8 +155,8 @@ pub struct BodyTrace {
     pub waits: Vec<WaitTrace>,
 }
 
-/// One thing that a body waits for.
-#[derive(Clone, Debug, PartialEq)]
+/// One thing that a body waits for. `==` leaves out how long it has lasted.
+#[derive(Clone, Debug)]
 #[cfg_attr(feature = "reflect", derive(bevy_reflect::Reflect))]
 #[non_exhaustive]
 pub struct WaitTrace {
@@ -169,6 +169,12 @@ pub struct WaitTrace {
     /// How long ago it began, to the millisecond, on the clock that its coroutine follows. Its coroutine's
     /// own pauses and speeds do not count. It is printed from two seconds on.
     pub lasted: Option<Duration>,
+}
+
+impl PartialEq for WaitTrace {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.what, &self.location, self.remaining) == (&other.what, &other.location, other.remaining)
+    }
 }
 
 /// What is left of a wait, on its coroutine's clock.

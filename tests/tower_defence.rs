@@ -4,7 +4,7 @@
 mod game;
 
 use bevy_app::App;
-use bevy_ecs::{entity_disabling::Disabled, prelude::*};
+use bevy_ecs::{entity_disabling::Disabled, prelude::*, schedule::SingleThreadedExecutor};
 use bevy_time::{Fixed, Time, TimePlugin, TimeUpdateStrategy, Virtual};
 use bevy_yield::prelude::*;
 use core::time::Duration;
@@ -14,16 +14,17 @@ use game::{
     effects::{Aura, Hurt, Kind},
     enemies::{Enemy, Health},
     player::{PLAN, player},
+    snapshot::Snapshot,
 };
 
 /// What happened, each with the time of its fixed step.
-#[derive(Resource, Default, PartialEq, Debug)]
+#[derive(Resource, Clone, Default, PartialEq, Debug)]
 struct Story {
     announcements: Vec<(Duration, String)>,
     hurts: Vec<(Duration, f32)>,
 }
 
-fn begin(fps: u32, plan: &'static [(usize, Kind)]) -> App {
+fn new_app(fps: u32) -> App {
     let mut app = App::new();
     app.add_plugins((TimePlugin, CoroutinePlugin::default(), game::plugin))
         .fail_on_coroutine_error()
@@ -37,14 +38,26 @@ fn begin(fps: u32, plan: &'static [(usize, Kind)]) -> App {
                 story.hurts.push((time.elapsed(), all.get(hurt.event_target()).unwrap().0));
             },
         );
+    // Handing systems to other threads would take most of the time.
+    for (_, schedule) in app.world_mut().resource_mut::<Schedules>().iter_mut() {
+        schedule.set_executor(SingleThreadedExecutor::new());
+    }
+    app
+}
+
+fn begin(fps: u32, plan: &'static [(usize, Kind)]) -> App {
+    let mut app = new_app(fps);
     app.world_mut().start_coroutine(new_game());
     app.world_mut().start_coroutine(player(plan));
     app
 }
 
+fn is_over(story: &Story) -> bool {
+    story.announcements.last().is_some_and(|last| last.1.contains("gate"))
+}
+
 fn finish(app: &mut App) -> (Score, Story) {
-    let is_over = |story: Res<Story>| story.announcements.last().is_some_and(|last| last.1.contains("gate"));
-    app.step_until(is_over, 30_000);
+    app.step_until(|story: Res<Story>| is_over(&story), 30_000);
     (app.world().resource::<Score>().clone(), core::mem::take(&mut app.world_mut().resource_mut()))
 }
 
@@ -107,4 +120,50 @@ fn skipping_the_intro_gives_its_gold_and_a_pause_freezes_the_wave() {
     app.world_mut().gameplay_coroutines().pause();
     let before = app.world().coroutine_traces();
     assert_eq!(app.step_frames(600).world().coroutine_traces(), before);
+}
+
+/// With what the test itself needs to go on: the story so far, and the clock that it is told by.
+#[derive(Clone)]
+struct Moment(Snapshot, Story, Time<Fixed>);
+
+impl Moment {
+    fn of(app: &mut App) -> Self {
+        let world = app.world_mut();
+        Self(Snapshot::take(world), world.resource::<Story>().clone(), *world.resource())
+    }
+
+    fn restore(self, app: &mut App) {
+        self.0.restore(app.insert_resource(self.1).insert_resource(self.2).world_mut());
+    }
+}
+
+#[test]
+fn a_game_that_is_loaded_into_a_new_app_every_few_frames_ends_as_the_unbroken_one() {
+    let mut app = begin(30, &PLAN);
+    for frames in [1, 7, 3, 11].into_iter().cycle().take(2000) {
+        let Moment(snapshot, story, clock) = Moment::of(app.step_frames(frames));
+        if is_over(&story) {
+            break;
+        }
+        let text = ron::to_string(&snapshot).unwrap();
+        app = new_app(30);
+        // Bevy's first frame has no length.
+        app.update();
+        Moment(ron::from_str(&text).unwrap(), story, clock).restore(&mut app);
+    }
+    assert_eq!(finish(&mut app), finish(&mut begin(30, &PLAN)));
+}
+
+#[test]
+fn a_game_that_is_rolled_back_eight_frames_in_every_frame_ends_as_the_unbroken_one() {
+    let mut app = begin(30, &PLAN);
+    let mut past: Vec<_> = (0..8).map(|_| Moment::of(app.step_frames(1))).collect();
+    for _ in 0..10_000 {
+        if is_over(app.world().resource()) {
+            break;
+        }
+        past.swap_remove(0).restore(&mut app);
+        past = (0..8).map(|_| Moment::of(app.step_frames(1))).collect();
+    }
+    assert_eq!(finish(&mut app), finish(&mut begin(30, &PLAN)));
 }

@@ -1,5 +1,5 @@
 //! A whole small game: waves, pooled enemies, status effects that overlap, a boss, a pause menu and an
-//! intro that can be skipped. `game` is its logic and `view` its drawing and input.
+//! intro that can be skipped. It can be saved at any moment. `game` is its logic and `view` its drawing and input.
 //!
 //! With `-- --demo` it plays one game by itself.
 
@@ -14,7 +14,7 @@ use bevy_yield::prelude::*;
 fn main() -> AppExit {
     stage::app(
         "tower defence",
-        "1-4: tower    Click: build    Space: skip the intro    F: speed    P: pause    R: restart",
+        "1-4: tower   Click: build   Space: skip   F: speed   P: pause   R: restart   S: save   L: load",
     )
     .add_plugins((CoroutinePlugin::default(), game::plugin, view::plugin))
     .add_systems(Startup, begin)

@@ -10,7 +10,7 @@ use super::{
     writer::LINK,
 };
 use crate::sync::Lock;
-use bevy_ecs::entity::Entity;
+use bevy_ecs::entity::{Entity, EntityIndexSet};
 use bevy_reflect::{
     NamedField, PartialReflect, ReflectDeserialize, ReflectFromReflect, ReflectMut, Type, TypeInfo,
     UnnamedField,
@@ -241,7 +241,9 @@ impl Reader<'_> {
 
     /// A real table is filled, since a dynamic one has an order of its own, and cannot hash all keys.
     fn set(&self, items: &[Data], ty: &Type, item_type: &Type) -> Read<Value> {
-        let mut set = self.real(&DynamicSet::default(), ty).ok_or("has a set that cannot be made")?;
+        // Format 1 wrote sets that Bevy has no way to make.
+        let mut set =
+            self.real(&DynamicSet::default(), ty).unwrap_or_else(|| Box::new(DynamicSet::default()));
         if let ReflectMut::Set(set) = set.reflect_mut() {
             for item in self.items(items, item_type)? {
                 if !set.insert_boxed(item) {
@@ -285,6 +287,7 @@ fn read_plain(data: &Data, ty: &Type) -> Option<Value> {
     read_as!(Entity => if let Data::Entity(bits) = data { Entity::try_from_bits(*bits)? } else { return None });
     read_as!(Duration => to_duration(data)?);
     read_as!(Data => data.clone());
+    read_as!(EntityIndexSet => if let [items] = data.items() { to_set(items)? } else { return None });
     macro_rules! read_sets {
         ($($item:ty),*) => { read_as!($(BTreeSet<$item>),* => to_set(data)?) };
     }
@@ -292,7 +295,7 @@ fn read_plain(data: &Data, ty: &Type) -> Option<Value> {
     None
 }
 
-fn to_set<T: Saveable + Ord>(data: &Data) -> Option<BTreeSet<T>> {
+fn to_set<T: Saveable, Set: FromIterator<T> + IntoIterator<Item = T>>(data: &Data) -> Option<Set> {
     let Data::List(items) = data else { return None };
     items.iter().map(|item| typed(read_plain(item, T::type_info().ty())?).ok()).collect()
 }

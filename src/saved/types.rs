@@ -2,14 +2,16 @@
 
 use super::data::Data;
 use crate::{age::Age, error::Site, sync::Lock};
-use bevy_ecs::prelude::*;
+use bevy_ecs::{entity::EntityIndexSet, prelude::*};
 use bevy_platform::collections::{HashMap, HashSet};
 use bevy_reflect::{
-    CreateTypeData, FromReflect, PartialReflect, Reflect, ReflectDeserialize, ReflectSerialize, Reflectable,
-    Type, TypeData, TypeInfo, TypeRegistry, enums::VariantInfo, serde::SerializationData,
+    CreateTypeData, FromReflect, PartialReflect, Reflect, ReflectDeserialize, ReflectFromReflect,
+    ReflectSerialize, Reflectable, Type, TypeData, TypeInfo, TypeRegistry, enums::VariantInfo,
+    serde::SerializationData,
 };
 use core::{
     any::{Any, TypeId},
+    ops::Deref,
     time::Duration,
 };
 use std::{
@@ -154,6 +156,7 @@ pub(super) fn is_plain(ty: &Type) -> bool {
         || ty.is::<f64>()
         || ty.is::<Duration>()
         || ty.is::<Data>()
+        || ty.is::<EntityIndexSet>()
 }
 
 /// One type, and all that reflection reaches from it.
@@ -216,7 +219,7 @@ impl Types {
         seen.insert(ty.id(), true);
         let mut is_writable = false;
         if let Some(info) = self.info_of(ty).filter(|info| !matches!(info, TypeInfo::Opaque(_))) {
-            is_writable = true;
+            is_writable = self.can_make(info);
             for inner in self.inner_types(info) {
                 is_writable &= self.study(&inner, seen);
             }
@@ -230,6 +233,13 @@ impl Types {
         }
         seen.insert(ty.id(), is_writable);
         is_writable
+    }
+
+    /// An `IndexSet` can only be made from a dynamic set, which has lost the order.
+    pub(super) fn can_make(&self, info: &TypeInfo) -> bool {
+        !matches!(info, TypeInfo::Set(_))
+            || self.data::<ReflectFromReflect>(info.ty()).is_some()
+            || info.is::<<EntityIndexSet as Deref>::Target>()
     }
 
     fn inner_types(&self, info: &TypeInfo) -> Vec<Type> {

@@ -46,7 +46,9 @@ impl Types {
             ReflectRef::Map(it) => write_table(value, it.iter().collect(), writer, |(key, value), writer| {
                 writer.list([self.write(*key, writer), self.write(*value, writer)])
             }),
-            ReflectRef::Set(it) => {
+            ReflectRef::Set(it)
+                if value.get_represented_type_info().is_none_or(|info| self.can_make(info)) =>
+            {
                 write_table(value, it.iter().collect(), writer, |item, writer| self.write(*item, writer))
             }
             ReflectRef::Enum(it) => match it.variant_type() {

@@ -45,11 +45,11 @@ fn assert_edit_refused(from: &str, to: &str, parts: &[&str]) {
 
 #[test]
 fn a_newer_version_is_kept_for_a_newer_build() {
-    let newer = RON.replace("\"version\": 1", "\"version\": 2, \"more\": [1.5]");
-    let kept = assert_refused(&newer, &["saved coroutine `boss` on entity", "format version 2"]);
+    let newer = RON.replace("\"version\": 1", "\"version\": 3, \"more\": [1.5]");
+    let kept = assert_refused(&newer, &["saved coroutine `boss` on entity", "format version 3"]);
     assert_goes_on(from_ron(
         &kept
-            .replace("\"version\": 2", "\"version\": 1")
+            .replace("\"version\": 3", "\"version\": 1")
             .replace("\"more\": [\n            1.5,\n        ],", ""),
     ));
 }
@@ -101,7 +101,7 @@ fn a_stack_that_is_too_deep_is_refused() {
     let entity = owner(dive(1), &mut game);
     let text = ron::to_string(&*saved(&mut game, entity)).unwrap();
     let stack = text.split("\"stack\":[").nth(1).unwrap();
-    let caller = &stack[..stack.find(",{\"at\"").unwrap() + 1];
+    let caller = &stack[..stack.find(",{\"arguments\"").unwrap() + 1];
     game.entity_mut(entity).insert(from_ron(&text.replacen(caller, &caller.repeat(2000), 1)));
     game.step(1);
     assert_one(errors(), &["`dive`", "deeper than the 256"]);

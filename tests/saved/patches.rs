@@ -44,7 +44,9 @@ fn the_released_text() {
     let mut game = game_with::<guard>();
     let entity = owner(guard(10), &mut game);
     game.step(3);
-    assert_eq!(*saved(&mut game, entity), from_ron(SAVE));
+    let loaded = game.spawn(from_ron(SAVE)).id();
+    game.step(1);
+    assert_eq!(game.get::<SavedCoroutines>(entity), game.get::<SavedCoroutines>(loaded));
     assert_loads::<guard, _>(["3 17"]);
 }
 

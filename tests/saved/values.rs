@@ -64,6 +64,10 @@ fn a_value_with_no_fields_to_write_is_rolled_back_but_names_itself_in_a_save() {
     let mut game = game_with::<body>();
     let friend = game.spawn(()).id();
     let entity = owner(body((Arc::new(7), friend)), &mut game);
+    assert_one(
+        logged(),
+        &["`body` at tests/saved/values.rs:", "`Arc<u32>` in `shared.0`, which cannot be written"],
+    );
     let mut copy = saved(&mut game, entity).clone();
     let error = ron::to_string(&copy).unwrap_err().to_string();
     assert_one(vec![error], &["`body` cannot be written", "variables.shared.0", "Arc<u32>"]);

@@ -20,21 +20,26 @@ pub const WAVES: [(u32, f32, Enemy); 4] = [
 #[derive(Event, Clone)]
 pub struct Announce(pub String);
 
-/// Begins a game, in place of any earlier one.
-pub fn new_game() -> Coroutine {
-    Coroutine::new(direct).clock(Clock::Fixed).no_drift().replace()
+pub fn plugin(app: &mut App) {
+    app.register_saved::<direct>();
 }
 
-async fn direct(co: Co) -> Result {
+/// Begins a game, in place of any earlier one.
+pub fn new_game() -> Coroutine {
+    Coroutine::from(direct()).clock(Clock::Fixed).no_drift().replace()
+}
+
+#[saved]
+async fn direct(co: SavedCo) -> Result {
     co.on_end(clear_board);
     co.resource(|score: &mut Score| *score = Score { lives: 5, ..Score::default() })?;
-    co.branch(Coroutine::new(intro).group(INTRO)).await?;
+    co.branch(Coroutine::from(intro()).group(INTRO)).await?;
 
-    let overrun = co.on_resource::<Score>().until(|score: &Score| score.lives == 0);
-    let verdict = match try_race((overrun, waves(co))).await? {
-        Won::A(()) => "The gate has fallen. R: play again",
-        Won::B(()) => "The gate stands! R: play again",
-    };
+    let verdict =
+        match try_race((co.on_resource::<Score>().until(|it: &Score| it.lives == 0), waves())).await? {
+            Won::A(()) => "The gate has fallen. R: play again",
+            Won::B(()) => "The gate stands! R: play again",
+        };
     let _over = co.group(ACTORS).hold();
     loop {
         co.trigger(Announce(verdict.into()));
@@ -43,7 +48,8 @@ async fn direct(co: Co) -> Result {
 }
 
 /// A skip leaves the player with the same gold.
-async fn intro(co: Co) -> Result {
+#[saved]
+async fn intro(co: SavedCo) -> Result {
     for line in ["They come at dusk.", "Choose a tower, and click a pad.", "Here is your gold."] {
         co.trigger(Announce(line.into()));
         co.seconds(2.0).await;
@@ -55,13 +61,14 @@ async fn intro(co: Co) -> Result {
     Ok(())
 }
 
-async fn waves(co: Co) -> Result {
-    for (wave, (count, gap, enemy)) in (1..).zip(WAVES) {
+#[saved]
+async fn waves(co: SavedCo) -> Result {
+    for (wave, (count, gap, enemy)) in (1..).zip(WAVES).collect::<Vec<_>>() {
         co.resource(|score: &mut Score| score.wave = wave)?;
         co.trigger(Announce(format!("Wave {wave}")));
         co.seconds(3.0).await;
         for _ in 0..count {
-            let sent = send(co, enemy, map::PATH[0], 1)?;
+            let sent = send(*co, enemy, map::PATH[0], 1)?;
             if wave == WAVES.len() {
                 sent.insert(Boss)?;
             }

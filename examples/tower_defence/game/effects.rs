@@ -3,7 +3,11 @@
 use super::{enemies::Health, *};
 use bevy_yield::CleanupGuard;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub fn plugin(app: &mut App) {
+    app.register_saved::<frost>().register_saved::<stun>().register_saved::<poison>();
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Reflect, Serialize, Deserialize)]
 pub enum Kind {
     #[default]
     Arrow,
@@ -29,15 +33,15 @@ impl Kind {
 pub struct Hurt(Entity);
 
 /// A child of an enemy, for as long as an effect lasts.
-#[derive(Component, Clone, Copy)]
+#[derive(Component, Clone, Copy, Serialize, Deserialize)]
 pub struct Aura(pub Kind);
 
 pub fn hit(enemy: CoEntity, kind: Kind) -> Result {
     let effect = match kind {
         Kind::Arrow => return hurt(enemy, 12.0),
-        Kind::Frost => actor(frost),
-        Kind::Stun => actor(stun),
-        Kind::Poison => actor(poison).unscaled(),
+        Kind::Frost => actor(frost()),
+        Kind::Stun => actor(stun()),
+        Kind::Poison => actor(poison()).unscaled(),
     };
     enemy.start(effect.stop_on_disable());
     Ok(())
@@ -49,18 +53,21 @@ fn hurt(enemy: CoEntity, damage: f32) -> Result {
     Ok(())
 }
 
-async fn frost(co: Co) {
-    let _slow = (co.me().scale_time(0.6), aura(co, Kind::Frost));
+#[saved]
+async fn frost(co: SavedCo) {
+    let _slow = (co.me().scale_time(0.6), aura(*co, Kind::Frost));
     co.seconds(2.0).await;
 }
 
-async fn stun(co: Co) {
-    let _still = (co.me().hold(), aura(co, Kind::Stun));
+#[saved]
+async fn stun(co: SavedCo) {
+    let _still = (co.me().hold(), aura(*co, Kind::Stun));
     co.seconds(0.8).await;
 }
 
-async fn poison(co: Co) -> Result {
-    let _aura = aura(co, Kind::Poison);
+#[saved]
+async fn poison(co: SavedCo) -> Result {
+    let _aura = aura(*co, Kind::Poison);
     for _ in 0..8 {
         co.seconds(0.5).await;
         hurt(co.me(), 4.0)?;
@@ -73,7 +80,8 @@ fn aura(co: Co, kind: Kind) -> CleanupGuard {
 }
 
 /// Freezes all other actors for a moment, to give a blow weight.
-pub async fn hit_stop(co: Co) {
+#[saved]
+pub async fn hit_stop(co: SavedCo) {
     let _frozen = co.group(ACTORS).hold();
     co.seconds(0.35).await;
 }

@@ -15,14 +15,20 @@ pub const PLAN: [(usize, Kind); 9] = [
     (5, Kind::Frost),
 ];
 
+pub fn plugin(app: &mut App) {
+    app.register_saved::<play>();
+}
+
 /// Builds each tower as soon as there is gold for it.
-pub fn player(plan: &'static [(usize, Kind)]) -> Coroutine {
-    let play = async move |co: Co| {
-        for &(pad, kind) in plan {
-            co.on_resource::<Score>().until(move |score: &Score| score.gold >= kind.cost()).await?;
-            co.trigger(Build { pad, kind });
-        }
-        Ok(())
-    };
-    Coroutine::new(play).name("player").clock(Clock::Fixed)
+pub fn player(plan: &[(usize, Kind)]) -> Coroutine {
+    Coroutine::from(play(plan.to_vec())).name("player").clock(Clock::Fixed)
+}
+
+#[saved]
+async fn play(co: SavedCo, plan: Vec<(usize, Kind)>) -> Result {
+    for (pad, kind) in plan {
+        co.on_resource::<Score>().until(move |score: &Score| score.gold >= kind.cost()).await?;
+        co.trigger(Build { pad, kind });
+    }
+    Ok(())
 }

@@ -4,13 +4,20 @@ mod actors;
 mod board;
 mod hud;
 mod menu;
+mod saving;
 
 use crate::{game::effects::Kind, stage};
 use bevy::{input::common_conditions::input_just_pressed as pressed, prelude::*};
 use bevy_yield::prelude::*;
 
 pub fn plugin(app: &mut App) {
-    app.init_resource::<Chosen>().add_plugins((actors::plugin, board::plugin, hud::plugin, menu::plugin));
+    app.init_resource::<Chosen>().add_plugins((
+        actors::plugin,
+        board::plugin,
+        hud::plugin,
+        menu::plugin,
+        saving::plugin,
+    ));
 }
 
 /// The kind of tower that a click builds.

@@ -82,7 +82,7 @@ fn a_loaded_world_plays_as_the_saved_one_does() {
 
 #[test]
 fn one_coroutine_from_a_newer_version_costs_nothing_else() {
-    let text = saved_duel("newer").0.replacen("\"version\": 1", "\"version\": 2", 1);
+    let text = saved_duel("newer").0.replacen("\"version\": 2", "\"version\": 3", 1);
     let mut app = load(&text);
     let names: String = play(&mut app)[59].iter().map(|it| it.name.clone()).collect();
     let world = app.world_mut();
