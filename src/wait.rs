@@ -44,6 +44,6 @@ pub(crate) use {
     gone::is_there,
     look::{each_frame_until, look_for_change},
     mailbox::{Listen, Name as SourceName, Source, Take, never_closed},
-    message::{Since, follow_messages, listen_again, listen_for_messages},
+    message::{follow_messages, listen_again, listen_for_messages},
     watch::despawned_at,
 };

@@ -1,12 +1,12 @@
-//! Imports between the library's modules point one way: up the table in `docs/architecture.md`.
+//! Imports between the library's modules point one way: up the tables in `docs/architecture.md`.
 
 use std::{fs, path::Path};
 
-/// The modules in the first column of the table, in its order.
-fn layers() -> Vec<String> {
+/// The modules in the first column of the table that has this heading, in its order.
+fn layers(heading: &str) -> Vec<String> {
     let page = fs::read_to_string("docs/architecture.md").unwrap();
     let table =
-        page.lines().skip_while(|line| !line.starts_with('|')).take_while(|line| line.starts_with('|'));
+        page.lines().skip_while(|line| !line.starts_with(heading)).take_while(|line| line.starts_with('|'));
     let cells = table.skip(2).map(|row| row.split('|').nth(1).unwrap());
     cells.flat_map(|cell| cell.split(',')).map(|name| name.trim().trim_matches('`').to_owned()).collect()
 }
@@ -22,10 +22,10 @@ fn code(path: &Path) -> String {
     }
 }
 
-/// The first segment of each path that follows `crate::`, as in `a::X` or `{a::{X, Y}, b}`.
-fn imports(code: &str) -> Vec<&str> {
+/// The first segment of each path that follows `prefix`, as in `a::X` or `{a::{X, Y}, b}`.
+fn imports<'a>(code: &'a str, prefix: &str) -> Vec<&'a str> {
     let mut found = Vec::new();
-    for rest in code.split("crate::").skip(1) {
+    for rest in code.split(prefix).skip(1) {
         let (mut depth, mut starts) = (0, Vec::new());
         for (at, character) in rest.char_indices() {
             depth += i32::from(character == '{') - i32::from(character == '}');
@@ -45,12 +45,12 @@ fn imports(code: &str) -> Vec<&str> {
 
 #[test]
 fn both_forms_of_import_are_found() {
-    assert_eq!(imports("use crate::{a::{X, Y}, b, }; crate::c::f(1, 2);"), ["a", "b", "c"]);
+    assert_eq!(imports("use crate::{a::{X, Y}, b, }; crate::c::f(1, 2);", "crate::"), ["a", "b", "c"]);
 }
 
 #[test]
 fn each_module_imports_only_from_earlier_ones() {
-    let layers = layers();
+    let layers = layers("| Module |");
     for entry in fs::read_dir("src").unwrap() {
         let path = entry.unwrap().path();
         let module = path.file_stem().unwrap().to_str().unwrap();
@@ -59,8 +59,26 @@ fn each_module_imports_only_from_earlier_ones() {
         }
         let place = layers.iter().position(|layer| layer == module);
         let allowed = &layers[..=place.unwrap_or_else(|| panic!("`{module}` is not in the table of layers"))];
-        for import in imports(&code(&path)) {
+        for import in imports(&code(&path), "crate::") {
             assert!(allowed.iter().any(|layer| layer == import), "`{module}` imports `crate::{import}`");
         }
     }
+}
+
+#[test]
+fn each_file_of_saved_imports_only_from_earlier_ones() {
+    let layers = layers("| In `src/saved/` |");
+    let mut count = 0;
+    for entry in fs::read_dir("src/saved").unwrap() {
+        let path = entry.unwrap().path();
+        let module = path.file_stem().unwrap().to_str().unwrap();
+        let place = layers.iter().position(|layer| layer == module);
+        let later = &layers[1 + place.unwrap_or_else(|| panic!("`{module}` is not in the table of files"))..];
+        let code = code(&path);
+        for import in [imports(&code, "super::"), imports(&code, "saved::")].concat() {
+            assert!(later.iter().all(|layer| layer != import), "`saved::{module}` imports `saved::{import}`");
+            count += 1;
+        }
+    }
+    assert!(count > layers.len());
 }

@@ -334,3 +334,78 @@ fn a_refused_start_that_was_skipped_is_freed() {
     knock();
     assert!(measure(knock).bytes_current < 5_000);
 }
+
+#[cfg(feature = "save")]
+mod saved {
+    use super::{game, measure};
+    use crate::common::{test, *};
+
+    #[saved]
+    async fn sleep(co: SavedCo, seconds: f64) -> Result {
+        co.seconds(seconds).await;
+        co.insert(Value(1.0))
+    }
+
+    #[test]
+    fn a_sleeper_takes_at_most_1500_bytes() {
+        const COUNT: i64 = 16_000;
+        let bytes = |spawn: fn(&mut World)| {
+            let mut game = game();
+            game.0.register_saved::<sleep>();
+            let all = measure(|| {
+                (0..COUNT).for_each(|_| spawn(&mut game));
+                game.step(3);
+            });
+            all.bytes_current / COUNT
+        };
+        let sleeper = bytes(|world| _ = world.spawn((Value(0.0), SavedCoroutines::new(sleep(3600.0)))));
+        let sleeper = sleeper - bytes(|world| _ = world.spawn(Value(0.0)));
+        assert!(sleeper <= 1500, "{sleeper} bytes");
+    }
+
+    #[test]
+    fn a_checksum_allocates_nothing() {
+        #[saved]
+        async fn fight(co: SavedCo, combo: Vec<Option<u32>>, name: String) -> Result {
+            co.on_end(move |_| drop(name));
+            let _still = co.me().hold();
+            let _bow = co.on_drop(|_| {});
+            let mut exits = co.events::<Heard>();
+            let rest = co.branch(sleep(9.0));
+            _ = race((sleep(1.0), co.tween(1.0, |it: &mut Value, k| it.0 = k), exits.next(), &rest)).await;
+            drop(combo);
+            Ok(())
+        }
+        #[derive(Event, Clone, bevy_reflect::Reflect)]
+        struct Heard;
+
+        let mut game = game();
+        game.0.register_saved::<fight>();
+        let entity = game.spawn((Value(0.0), SavedCoroutines::new(fight(vec![Some(1)], "Ada".into())))).id();
+        game.step(2);
+        let live = game.get::<SavedCoroutines>(entity).unwrap();
+        for component in [live, &live.clone()] {
+            component.checksum();
+            assert_eq!(measure(|| _ = component.checksum()).count_total, 0);
+        }
+    }
+
+    #[test]
+    fn starts_that_replace_each_other_do_not_pile_up() {
+        let mut game = game();
+        game.0.register_saved::<sleep>();
+        let boss = game.spawn((Value(0.0), SavedCoroutines::default())).id();
+        let mut play = || {
+            for _ in 0..500 {
+                for _ in 0..3 {
+                    let mut all = game.get_mut::<SavedCoroutines>(boss).unwrap();
+                    all.start(SavedCoroutine::new(sleep(0.5)).replace());
+                }
+                game.step(1);
+            }
+        };
+        play();
+        let kept = measure(play).bytes_current;
+        assert!(kept < 10_000, "{kept} bytes");
+    }
+}

@@ -9,6 +9,7 @@ mod heap;
 #[path = "../../tests/common/loads.rs"]
 mod loads;
 mod report;
+mod rollback;
 mod saved;
 mod work;
 

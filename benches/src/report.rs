@@ -2,7 +2,7 @@
 
 use crate::{
     harness::{self, Contender, Form, Position, Row},
-    heap, loads, saved, work,
+    heap, loads, rollback, saved, work,
 };
 use bevy::prelude::*;
 use bevy_yield::prelude::*;
@@ -10,7 +10,7 @@ use std::{hint::black_box, time::Instant};
 
 const CROWD: usize = 100_000;
 
-pub const SECTIONS: [(&str, fn()); 12] = [
+pub const SECTIONS: [(&str, fn()); 13] = [
     ("idle", idle),
     ("depth", depth),
     ("animate", animate),
@@ -21,6 +21,7 @@ pub const SECTIONS: [(&str, fn()); 12] = [
     ("scale", scale),
     ("traces", traces),
     ("saved", saved::costs),
+    ("rollback", rollback::costs),
     ("sizes", saved::sizes),
     ("compile", saved::compile_times),
 ];

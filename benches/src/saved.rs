@@ -67,7 +67,7 @@ fn app_of<B: Bundle>(count: usize, coroutines: impl Fn() -> B) -> App {
     app
 }
 
-fn micros(f: impl FnOnce()) -> f64 {
+pub fn micros(f: impl FnOnce()) -> f64 {
     let began = Instant::now();
     f();
     began.elapsed().as_secs_f64() * 1e6
@@ -89,31 +89,10 @@ pub fn costs() {
         ),
         ("Back-to-back tweens", || Coroutines::new(ordinary::sway), || SavedCoroutines::new(as_data::sway())),
     ];
-    header(&[
-        "10,000 saved coroutines",
-        "µs per update",
-        "÷ ordinary",
-        "Snapshot ÷ update",
-        "Assigning ÷ update",
-        "Restarting ÷ update",
-    ]);
+    header(&["10,000 saved coroutines", "µs per update", "÷ ordinary"]);
     for (title, ordinary, saved) in works {
-        let mut apps = [app_of(COUNT, ordinary), app_of(COUNT, saved)];
-        let frames = harness::time_updates(&mut apps, "saved");
-        let (world, mut snapshot) = (apps[1].world_mut(), Vec::new());
-        let (mut all, mut samples) = (world.query::<&mut SavedCoroutines>(), [(); 3].map(|()| Vec::new()));
-        for _ in 0..21 {
-            let world = apps[1].world_mut();
-            samples[0].push(micros(|| snapshot = all.iter(world).cloned().collect()));
-            samples[1].push(micros(|| {
-                all.iter_mut(world).zip(&snapshot).for_each(|(mut it, earlier)| *it = earlier.clone())
-            }));
-            // With no coroutine on the manual clock, this only has the runtime act on the assignments.
-            samples[2].push(micros(|| bevy_yield::run_manual_coroutines(world)));
-            (0..3).for_each(|_| apps[1].update());
-        }
-        let ratios = samples.map(|samples| figure(harness::median(samples) / frames[1])).join(" | ");
-        println!("| {title} | {} | {} | {ratios} |", figure(frames[1]), figure(frames[1] / frames[0]));
+        let frames = harness::time_updates(&mut [app_of(COUNT, ordinary), app_of(COUNT, saved)], "saved");
+        println!("| {title} | {} | {} |", figure(frames[1]), figure(frames[1] / frames[0]));
     }
 }
 

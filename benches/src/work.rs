@@ -29,6 +29,7 @@ pub const ALL: &[Work] = &[
     resume::SUBSCRIPTION,
     resume::JOIN,
     resume::THREE_CALLS,
+    resume::PAIR,
     lives::CHURNED_PLAIN,
     lives::CHURNED_FULL,
     lives::BRIEF,

@@ -35,6 +35,7 @@ pub fn function(signature: &Signature, graph: &Graph, live: &[Locals]) -> Result
     let Signature { visibility, ident, output, arguments, .. } = signature;
     let (docs, others): (Vec<_>, Vec<_>) =
         signature.attributes.iter().partition(|it| it.path().is_ident("doc"));
+    let allowed = others.iter().filter(|it| it.path().is_ident("allow"));
     let (names, types) = (arguments.iter().map(|it| &it.binding.ident), arguments.iter().map(|it| &it.ty));
     let filled = arguments.iter().enumerate().map(|(local, argument)| {
         let (slot, name) = (emitter.new_slot(local), &argument.binding.ident);
@@ -43,6 +44,7 @@ pub fn function(signature: &Signature, graph: &Graph, live: &[Locals]) -> Result
     let machine = machine();
     Ok(quote! {
         #(#docs)*
+        #(#allowed)*
         #visibility fn #ident(#(#names: #types),*) -> ::bevy_yield::SavedBody<#ident> {
             ::bevy_yield::__saved::new_body() #(#filled)*
         }

@@ -10,7 +10,7 @@ use crate::{
     graph::{BlockId, Graph, Jump, Local, LocalId, Locals, Piece, Place, SegmentId, machine, private},
     mentions,
     options::Options,
-    search::{Context, Found, ident_of},
+    search::{Context, Found, edit_arguments, ident_of},
     signature::Signature,
 };
 use proc_macro2::TokenStream;
@@ -74,6 +74,10 @@ impl VisitMut for Handles<'_> {
         {
             *call.receiver = parse_quote!(#co.me());
         }
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        edit_arguments(call, |argument| self.visit_expr_mut(argument));
     }
 }
 

@@ -11,6 +11,7 @@ use quote::ToTokens;
 pub fn of(code: &impl ToTokens) -> [u32; 2] {
     let mut words = Vec::new();
     add_words(code.to_token_stream(), &mut words);
+    words.retain(|word| word != "," && word != ";");
     let is_number = |word: &&String| *word == "-" || word.starts_with(|it: char| it.is_ascii_digit());
     [hash(words.iter()), hash(words.iter().filter(|word| !is_number(word)))]
 }
@@ -23,7 +24,12 @@ pub fn excerpt(code: &impl ToTokens) -> String {
     let is_in_word = |character: char| character.is_alphanumeric() || "_\"".contains(character);
     let mut text = String::new();
     for word in words {
-        if text.ends_with(|it| is_in_word(it) || it == ')') && word.starts_with(is_in_word) {
+        if word == ")" && text.ends_with(',') {
+            text.pop();
+        }
+        if text.ends_with([',', ';'])
+            || text.ends_with(|it| is_in_word(it) || it == ')') && word.starts_with(is_in_word)
+        {
             text.push(' ');
         }
         text += &word;
@@ -53,7 +59,6 @@ fn add_words(tokens: TokenStream, words: &mut Vec<String>) {
                     words.push(")".into());
                 }
             },
-            TokenTree::Punct(mark) if [',', ';'].contains(&mark.as_char()) => {}
             // A string keeps the line ends of its file, which a checkout may change.
             word => words.push(word.to_string().replace("\r\n", "\n")),
         }

@@ -3,12 +3,12 @@
 
 use crate::{
     graph::{machine, private},
-    search::words,
+    search::{edit_arguments, words},
 };
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::{
-    Attribute, Block, Expr, ExprCall, ExprMethodCall, GenericArgument, Ident, Item, Stmt, parse_quote,
+    Attribute, Block, Expr, ExprCall, ExprMethodCall, GenericArgument, Ident, Item, Macro, Stmt, parse_quote,
     visit_mut::{self, VisitMut},
 };
 
@@ -155,6 +155,10 @@ impl VisitMut for Probes<'_> {
                 self.visit_stmt_mut(statement);
             }
         }
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut Macro) {
+        edit_arguments(call, |argument| self.visit_expr_mut(argument));
     }
 
     fn visit_item_mut(&mut self, _: &mut Item) {}

@@ -163,3 +163,10 @@ pub fn words(tokens: TokenStream) -> Vec<Ident> {
     };
     tokens.into_iter().flat_map(of).collect()
 }
+
+/// Lets `edit` change the arguments of a macro that takes plain expressions.
+pub fn edit_arguments(call: &mut Macro, edit: impl FnMut(&mut Expr)) {
+    let Some(mut arguments) = plain_arguments(call) else { return };
+    arguments.iter_mut().for_each(edit);
+    call.tokens = quote::quote!(#(#arguments),*);
+}

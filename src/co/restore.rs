@@ -92,11 +92,13 @@ impl<C: Component + Clone> KeptComponent for Lent<C> {
 /// Tells the fields of a component apart: by their type, and by where they are.
 pub(crate) type FieldId = (TypeId, usize);
 
+type PutBack<C> = Box<dyn FnMut(&mut C) + Send>;
+
 enum Kept<C> {
     Whole(Arc<Lent<C>>),
     /// With what exchanges the field's value for the kept one.
     #[cfg_attr(not(feature = "animate"), expect(dead_code, reason = "only animations restore a field"))]
-    Field(FieldId, SyncCell<Box<dyn FnMut(&mut C) + Send>>),
+    Field(FieldId, SyncCell<PutBack<C>>),
 }
 
 impl<C> Kept<C> {

@@ -31,6 +31,11 @@ pub(crate) trait Step: Send + 'static {
     fn rank(&self) -> Option<(Age, usize)> {
         None
     }
+
+    /// Whether a load has brought it back after its end, and before its coroutine resumed.
+    fn had_ended(&self) -> bool {
+        false
+    }
 }
 
 /// Whole nanoseconds, so that a step ends in the same frame as a timer. NaN stays NaN.

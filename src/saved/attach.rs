@@ -255,7 +255,9 @@ impl Attaching {
             let replaced = self.replaced.get(&(due.entity, settings.order));
             let dormant = make_dormant(runtime, world, due, replaced);
             if let Some(id) = settings.skip {
-                dormant.task.join_skip(skips.entry((id, Pass::of(settings.clock))).or_default());
+                dormant.task.join_skip(
+                    skips.entry((id, Pass::of(settings.clock))).or_insert_with(|| Arc::new(Skip::new(id))),
+                );
             }
             stopped.extend(settings.stopped_at.map(|age| (age, dormant.task.clone())));
             all.push(dormant);

@@ -62,7 +62,8 @@ impl Bodies {
                 to_add.push(started.shape);
             }
         }
-        for shape in bodies.shapes[known..].to_vec() {
+        let added = bodies.shapes[known..].to_vec();
+        for shape in added {
             let layout = shape.layout();
             let of_links = layout.types.iter().flat_map(|types| types.links()).map(|link| link.prepare);
             for prepare in of_links.chain(layout.preparations.iter().copied()) {

@@ -25,7 +25,10 @@ use crate::{
 };
 use bevy_ecs::{entity::EntityHashMap, prelude::*};
 use core::mem;
-use std::sync::{Arc, Weak};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
 
 /// Begins a load of many entities. Until [`end_load`], despawning, removing and disabling run no clean-up
 /// of a saved coroutine, and no saved body begins.
@@ -82,7 +85,15 @@ pub(crate) fn complete_loads(runtime: &Runtime, world: &mut World) {
         }
         dormant.retain(|it| !it.task.has_ended() && !it.task.has(Flags::DISCARDED));
         put_in_order(runtime, &mut dormant);
-        dormant.retain(|it| find_parent(world, it));
+        // A parent may have lost its entity since the load, and then only this list has it.
+        let mut loaded = BTreeMap::new();
+        if dormant
+            .iter()
+            .any(|it| it.run.loaded_from().is_some_and(|record| record.head.settings.parent.is_some()))
+        {
+            loaded.extend(dormant.iter().map(|it| ((it.task.entity(), saved_order(it).0), it.task.clone())));
+        }
+        dormant.retain(|it| find_parent(world, it, &loaded));
         connect(runtime, world, &dormant);
         rank_steps(&dormant);
         for Dormant { task, run, .. } in &dormant {
@@ -105,11 +116,13 @@ pub(crate) fn complete_loads(runtime: &Runtime, world: &mut World) {
     runtime.read_mail(world);
 }
 
+fn saved_order(dormant: &Dormant) -> Age {
+    dormant.task.with(|state| state.saved().map_or(Age::NONE, |saved| saved.loaded_order))
+}
+
 /// Each has kept the place of the task that it replaces, or has got a new one. They share those places out
 /// by their saved order, so that reloading some or all of a world changes no order in it.
 fn put_in_order(runtime: &Runtime, dormant: &mut [Dormant]) {
-    let saved_order =
-        |it: &Dormant| it.task.with(|state| state.saved().map_or(Age::NONE, |saved| saved.loaded_order));
     dormant.sort_by_cached_key(|it| order_in_load(saved_order(it)));
     let mut places: Vec<_> = dormant.iter().map(|it| it.task.order()).collect();
     places.sort_unstable();
@@ -119,7 +132,8 @@ fn put_in_order(runtime: &Runtime, dormant: &mut [Dormant]) {
 }
 
 /// Gives whether the coroutine can go on.
-fn find_parent(world: &mut World, Dormant { task, run, ordinary_parent, .. }: &Dormant) -> bool {
+fn find_parent(world: &mut World, dormant: &Dormant, loaded: &BTreeMap<(Entity, u64), Arc<Task>>) -> bool {
+    let Dormant { task, run, since, ordinary_parent } = dormant;
     let Some(record) = run.loaded_from() else { return true };
     let entity = task.entity();
     let parent = match record.head.settings.parent {
@@ -128,7 +142,8 @@ fn find_parent(world: &mut World, Dormant { task, run, ordinary_parent, .. }: &D
                 entity: if Some(saved.entity) == record.head.owner { entity } else { saved.entity },
                 ..saved
             };
-            let found = moved.find(world).filter(|parent| !parent.descends_from(task));
+            let found = loaded.get(&(moved.entity, moved.order)).cloned().or_else(|| moved.find(world));
+            let found = found.filter(|parent| !parent.descends_from(task));
             if found.is_none() && !task.is_over() {
                 fail(
                     world,
@@ -146,7 +161,8 @@ fn find_parent(world: &mut World, Dormant { task, run, ordinary_parent, .. }: &D
     match parent {
         Some(parent) if parent.has_ended() => task.stop(Why::ParentEnded),
         Some(parent) => {
-            task.become_branch_of(parent);
+            // A skip from before the load is in the data of all that were still in it.
+            task.become_branch_of(parent, *since);
             task.change_rate(|_| {});
         }
         None => {}

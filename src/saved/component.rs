@@ -179,11 +179,12 @@ impl SavedCoroutines {
     }
 
     /// Scales the clocks of the coroutines that there are now, as a handle's
-    /// [`set_speed`](crate::CoroutineHandle::set_speed) does.
+    /// [`set_speed`](crate::CoroutineHandle::set_speed) does. Their branches follow them.
     #[track_caller]
     pub fn set_speed(&mut self, speed: impl Into<f64>) {
-        if let Some(speed) = checked_speed(speed.into()) {
-            self.control(Control::Speed(speed));
+        let Some(speed) = checked_speed(speed.into()) else { return };
+        for entry in self.entries.iter_mut().filter(|entry| !entry.has_parent_here()) {
+            entry.control(Control::Speed(speed));
         }
     }
 

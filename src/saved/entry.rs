@@ -4,7 +4,7 @@ use super::{
     data::Data,
     error::SaveError,
     format::{self, ENDED, VERSION},
-    record::Record,
+    record::{Head, Record},
     run::Run,
     writer::{Writer, Written},
 };
@@ -177,6 +177,27 @@ impl Entry {
                 self.snapshot().is_some_and(|it| it.is_alive())
             }
             Self::Live(live) => !live.task.is_over(),
+            Self::Failed(_) | Self::Forgotten(_) | Self::Ended(_) => false,
+        }
+    }
+
+    /// Whether it is a branch of another in its component.
+    pub fn has_parent_here(&self) -> bool {
+        let is_here =
+            |head: &Head| head.settings.parent.is_some_and(|parent| Some(parent.entity) == head.owner);
+        match self {
+            Self::New(record) | Self::Held(record) => is_here(&record.head),
+            Self::Unread(data) => format::Coroutine::from_data(data).is_ok_and(|saved| {
+                saved.settings.parent.is_some_and(|parent| Some(parent.entity) == saved.owner)
+            }),
+            Self::Live(Live { task, run, .. }) => {
+                match run.loaded_from().filter(|_| task.has(Flags::DORMANT)) {
+                    Some(record) => is_here(&record.head),
+                    None => {
+                        task.parent().is_some_and(|it| it.has(Flags::SAVED) && it.entity() == task.entity())
+                    }
+                }
+            }
             Self::Failed(_) | Self::Forgotten(_) | Self::Ended(_) => false,
         }
     }

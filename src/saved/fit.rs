@@ -356,7 +356,7 @@ fn fit_frame(
     }
     read_variables(&mut frame, saved, &matches, is_format_1)?;
     if frame.has_begun() && !shape.places[START].locals.is_empty() {
-        frame.start = start_of(shape, saved).map(Arc::new);
+        frame.arguments = start_of(shape, saved).map(|start| start.variables.into());
     }
     Ok((frame, matches))
 }

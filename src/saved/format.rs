@@ -1,6 +1,6 @@
 //! The names in a save. A released name must never change, so no other type's fields stand in for these.
 //!
-//! They are read through reflection. `record.rs` writes them without it, since a checksum must be quick.
+//! They are read through reflection, and written without it, since a checksum must be quick.
 //! A field with a default is new in format 2, or is left out where it has that value.
 
 use super::{data::Data, error::SaveError, read::from_own_data};
@@ -191,8 +191,6 @@ pub(super) enum Undo {
     /// It is among the coroutine's clean-ups.
     CleanUp,
     Nothing,
-    /// Only ever holds what cannot be written.
-    Unwritable(Data),
 }
 
 #[derive(Clone, Reflect)]

@@ -22,8 +22,8 @@ pub struct Frame {
     pub(super) variables: Box<dyn Variables>,
     /// Each with the variable that it was in, which is in scope but not mentioned again. Oldest first.
     pub(super) guards: Vec<(usize, Tie)>,
-    /// The body as it was started or called, in case a patch has it restart.
-    pub(super) start: Option<Arc<Frame>>,
+    /// The variables that the body was started or called with, in case a patch has it restart.
+    pub(super) arguments: Option<Arc<dyn Variables>>,
     /// For a clean-up, the entity of its `co`, unless that is the coroutine's own.
     pub(super) entity: Option<Entity>,
 }
@@ -58,7 +58,7 @@ impl Frame {
             waits: SmallVec::new(),
             variables,
             guards: Vec::new(),
-            start: None,
+            arguments: None,
             entity: None,
         }
     }
@@ -121,7 +121,7 @@ impl Frame {
             waits: SmallVec::from_slice(&self.waits),
             variables: self.variables.copy(),
             guards: self.guards.clone(),
-            start: self.start.clone(),
+            arguments: self.arguments.clone(),
             ..*self
         }
     }
@@ -136,6 +136,18 @@ impl Frame {
             }
         }
         copy
+    }
+
+    /// For a body that is about to begin.
+    pub(super) fn keep_arguments(&mut self) {
+        let arguments =
+            if self.has_links() { self.snapshot().variables.into() } else { self.variables.share() };
+        self.arguments = Some(arguments);
+    }
+
+    /// The body as it was started or called, unless it has no arguments.
+    pub(super) fn start(&self) -> Option<Self> {
+        Some(Self::of(self.shape, START, self.arguments.as_ref()?.copy()))
     }
 
     /// Makes its dormant links live.
@@ -162,8 +174,9 @@ impl Frame {
         {
             has_changed |= map_entity(entity, mapper);
         }
-        if let Some(start) = &mut mapped.start {
-            has_changed |= Self::map_entities(start, mapper);
+        if let Some(mut start) = mapped.start() {
+            start.for_each_value(|types, value| has_changed |= types.map_entities(value, mapper));
+            mapped.arguments = Some(start.variables.into());
         }
         if has_changed {
             *frame = Arc::new(mapped);

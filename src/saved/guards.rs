@@ -7,8 +7,7 @@ use super::{
     names,
     read::{from_data, from_own_data},
     types::{Connecting, Link, ReflectLink, Saveable, Types},
-    write::to_data,
-    writer::Writer,
+    writer::{VARIABLES, Writer, Written},
 };
 use crate::{
     age::Age,
@@ -89,7 +88,7 @@ impl Dormant {
         } else if let Some(&Despawning(entity)) = tie.purpose() {
             Purpose::Despawn(entity)
         } else if let Some(Restoring { entity, kept }) = tie.purpose() {
-            kept.copy().map_or(Purpose::Nothing, |kept| Purpose::Restore(*entity, kept))
+            Purpose::Restore(*entity, kept.clone())
         } else if let Some(Stopper { task, .. }) = tie.purpose().filter(|it: &&Stopper| goes_on(&it.task)) {
             Reference::to(task).map_or_else(|| Purpose::StopOrdinary(task.clone()), Purpose::Stop)
         } else if let Some(OwnCleanUp) = tie.purpose() {
@@ -156,38 +155,34 @@ fn map_entities(tie: &mut Tie, mapper: &mut dyn EntityMapper) -> bool {
     has_changed
 }
 
-pub(super) fn write(tie: &Tie) -> format::Guard {
-    let Dormant { age, undo } = Dormant::of(tie);
-    let on_drop = match undo {
-        Purpose::Time(target, effect, _) => {
-            let covered = match target {
-                TimeTarget::Entity(entity) => Covered::Entity(entity),
-                TimeTarget::WithDescendants(entity) => Covered::WithDescendants(entity),
-                TimeTarget::Crowd(Crowd::Group(name)) => Covered::Group(name.into()),
-                TimeTarget::Crowd(Crowd::Gameplay) => Covered::Gameplay,
-            };
-            match effect {
-                Effect::Hold => Undo::Hold(covered),
-                Effect::Scale(scale) => Undo::Scale(covered, scale),
-            }
-        }
-        Purpose::Despawn(entity) => Undo::Despawn(entity),
-        Purpose::Restore(entity, kept) => {
-            let component = kept.type_name();
-            let name = names::without_paths(component);
-            let mut variables = Data::Unwritable(format!(
-                "a guard that restores `{name}` (which needs `Reflect`, and `app.register_saved_restore::<{name}>()` \
-                 if a helper makes the guard)"
-            ));
-            visit_component(&*kept, |types, value| variables = types.write(value, Writer::Tree).into_tree());
-            Undo::Restore { entity, component: component.into(), variables }
-        }
-        Purpose::Stop(reference) => Undo::Stop(reference),
-        Purpose::StopOrdinary(_) => Undo::Unwritable(unwritable_handle()),
-        Purpose::CleanUp => Undo::CleanUp,
-        Purpose::Nothing => Undo::Nothing,
+fn write_time(target: &TimeTarget, effect: Effect, writer: Writer) -> Written {
+    let covered = match target {
+        TimeTarget::Entity(entity) => writer.variant("Entity", [writer.entity(*entity)]),
+        TimeTarget::WithDescendants(entity) => writer.variant("WithDescendants", [writer.entity(*entity)]),
+        TimeTarget::Crowd(Crowd::Group(name)) => writer.variant("Group", [writer.text(name)]),
+        TimeTarget::Crowd(Crowd::Gameplay) => writer.text("Gameplay"),
     };
-    format::Guard { order: age.0, on_drop }
+    match effect {
+        Effect::Hold => writer.variant("Hold", [covered]),
+        Effect::Scale(scale) => writer.variant("Scale", [covered, writer.float(scale)]),
+    }
+}
+
+fn write_restore(entity: Entity, kept: &dyn KeptComponent, writer: Writer) -> Written {
+    let mut value = None;
+    visit_component(kept, |types, component| value = Some(types.write(component, writer)));
+    let unknown = || {
+        let name = names::without_paths(kept.type_name());
+        format!(
+            "a guard that restores `{name}` (which needs `Reflect`, and `app.register_saved_restore::<{name}>()` \
+             if a helper makes the guard)"
+        )
+    };
+    let mut fields = writer.fields();
+    fields.add("entity", writer.entity(entity));
+    fields.add("component", writer.text(kept.type_name()));
+    fields.add(VARIABLES, value.unwrap_or_else(|| writer.unwritable(0, unknown)));
+    writer.one_field("Restore", fields.end())
 }
 
 pub(super) fn read(guard: &format::Guard) -> Result<Tie, String> {
@@ -203,7 +198,7 @@ pub(super) fn read(guard: &format::Guard) -> Result<Tie, String> {
     let undo = match &guard.on_drop {
         Undo::Hold(covered) => time(covered, Effect::Hold),
         Undo::Scale(covered, scale @ 0.0..f64::INFINITY) => time(covered, Effect::Scale(scale + 0.0)),
-        Undo::Scale(..) | Undo::Unwritable(_) => return Err("has a guard that is damaged".into()),
+        Undo::Scale(..) => return Err("has a guard that is damaged".into()),
         Undo::Despawn(entity) => Purpose::Despawn(*entity),
         Undo::Restore { entity, component, variables } => {
             let name = names::without_paths(component);
@@ -228,7 +223,12 @@ impl_reflect_opaque!((in bevy_yield) Tie(Clone, Link));
 
 impl Link for Tie {
     fn detached(&self) -> Self {
-        if let Self::Live(_) = self { Dormant::of(self).into_tie() } else { self.clone() }
+        let Self::Live(_) = self else { return self.clone() };
+        let mut dormant = Dormant::of(self);
+        if let Purpose::Restore(entity, kept) = dormant.undo {
+            dormant.undo = kept.copy().map_or(Purpose::Nothing, |kept| Purpose::Restore(entity, kept));
+        }
+        dormant.into_tie()
     }
 
     fn connect(&mut self, connecting: &mut Connecting) {
@@ -238,12 +238,25 @@ impl Link for Tie {
         }
     }
 
-    fn to_data(&self) -> Data {
-        to_data(&write(self))
+    fn write(&self, writer: Writer) -> Written {
+        let Dormant { age, undo } = Dormant::of(self);
+        let on_drop = match undo {
+            Purpose::Time(target, effect, _) => write_time(&target, effect, writer),
+            Purpose::Despawn(entity) => writer.variant("Despawn", [writer.entity(entity)]),
+            Purpose::Restore(entity, kept) => write_restore(entity, &*kept, writer),
+            Purpose::Stop(reference) => writer.variant("Stop", [reference.write(writer)]),
+            Purpose::StopOrdinary(_) => unwritable_handle(writer),
+            Purpose::CleanUp => writer.text("CleanUp"),
+            Purpose::Nothing => writer.text("Nothing"),
+        };
+        let mut fields = writer.fields();
+        fields.add_order(age);
+        fields.add("on_drop", on_drop);
+        fields.end()
     }
 
     fn samples() -> Vec<Data> {
-        vec![Self::None.to_data()]
+        vec![Self::None.write(Writer::Tree).into_tree()]
     }
 
     fn from_data(data: &Data) -> Result<Self, String> {

@@ -6,6 +6,7 @@ use super::{
     read::{from_data, from_own_data},
     types::{Connecting, Link, ReflectLink, Saveable, Types},
     write::to_data,
+    writer::{VARIABLES, Writer, Written},
 };
 use crate::{
     age::Age,
@@ -45,6 +46,13 @@ impl Reference {
         running
     }
 
+    pub fn write(self, writer: Writer) -> Written {
+        let mut fields = writer.fields();
+        fields.add("entity", writer.entity(self.entity));
+        fields.add_order(Age(self.order));
+        fields.end()
+    }
+
     pub fn connect(self, connecting: &Connecting) -> Option<Arc<Task>> {
         let moved = Self { entity: connecting.entity(self.entity), ..self };
         try_world(|world| moved.find(world)).ok()?
@@ -56,8 +64,8 @@ pub(super) fn goes_on(task: &Task) -> bool {
     !task.has_ended() || task.has(Flags::DISCARDED)
 }
 
-pub(super) fn unwritable_handle() -> Data {
-    Data::Unwritable("a handle to an ordinary coroutine".into())
+pub(super) fn unwritable_handle(writer: Writer) -> Written {
+    writer.unwritable(0, || "a handle to an ordinary coroutine".into())
 }
 
 #[derive(Clone)]
@@ -77,23 +85,35 @@ fn state_of<T: Saveable>(handle: &CoroutineHandle<T>) -> Option<&Dormant<T>> {
     handle.dormant.as_ref()?.downcast_ref()
 }
 
+/// What a save says of a handle's coroutine. Gives `None` if that was stopped, or is an ordinary one that goes on.
+fn describe<T: Saveable>(task: &Task) -> Option<Dormant<T>> {
+    if goes_on(task) {
+        return Reference::to(task).map(Dormant::Running);
+    }
+    match task.with(|state| state.phase) {
+        Phase::Finished => Some(Dormant::Finished(task.order(), task.result().ok())),
+        Phase::Failed => {
+            Some(Dormant::Failed(task.with(|state| state.control().error.as_deref().map(Into::into))))
+        }
+        _ => None,
+    }
+}
+
 impl_reflect_opaque!((in bevy_yield) CoroutineHandle<T: Saveable>(Clone, Link));
 
 impl<T: Saveable> Link for CoroutineHandle<T> {
     /// One to an ordinary coroutine stays as it is, which is enough for a rollback.
     fn detached(&self) -> Self {
         let Some(task) = self.task() else { return self.clone() };
-        if goes_on(task) {
-            return Reference::to(task).map_or_else(|| self.clone(), |it| dormant(Dormant::Running(it)));
-        }
-        match task.with(|state| state.phase) {
-            Phase::Finished => {
-                let mut value = task.result::<T>().ok();
-                Types::of::<Option<T>>().detach(&mut value);
-                dormant(Dormant::Finished(task.order(), value))
+        match describe(task) {
+            Some(mut state) => {
+                if let Dormant::Finished(_, value) = &mut state {
+                    Types::of::<Option<T>>().detach(value);
+                }
+                dormant(state)
             }
-            Phase::Failed => dormant(Dormant::Failed(self.error())),
-            _ => Self::default(),
+            None if goes_on(task) => self.clone(),
+            None => Self::default(),
         }
     }
 
@@ -110,17 +130,22 @@ impl<T: Saveable> Link for CoroutineHandle<T> {
         };
     }
 
-    fn to_data(&self) -> Data {
-        let detached = self.detached();
-        to_data(&match state_of(&detached) {
-            Some(Dormant::Running(reference)) => format::Handle::Running(*reference),
+    fn write(&self, writer: Writer) -> Written {
+        let described = self.task().and_then(|task| describe(task));
+        match described.as_ref().or(state_of(self)) {
+            Some(Dormant::Running(reference)) => writer.variant("Running", [reference.write(writer)]),
             Some(Dormant::Finished(order, value)) => {
-                format::Handle::Finished { order: order.0, variables: to_data(value) }
+                let mut fields = writer.fields();
+                fields.add_order(*order);
+                fields.add(VARIABLES, Types::of::<Option<T>>().write(value, writer));
+                writer.one_field("Finished", fields.end())
             }
-            Some(Dormant::Failed(error)) => format::Handle::Failed(error.clone()),
-            None if detached.task().is_some() => return unwritable_handle(),
-            None => format::Handle::Stopped,
-        })
+            Some(Dormant::Failed(error)) => {
+                writer.variant("Failed", [writer.option(error.as_deref().map(|error| writer.text(error)))])
+            }
+            None if self.task().is_some_and(|task| goes_on(task)) => unwritable_handle(writer),
+            None => writer.text("Stopped"),
+        }
     }
 
     fn samples() -> Vec<Data> {

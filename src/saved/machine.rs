@@ -130,7 +130,10 @@ impl Machine {
             self.call.0.put(state);
         }
         self.output = Some(match &mut self.stage {
-            Stage::Sleeping(sleep) => Box::new(ready!(Pin::new(sleep).poll(cx))),
+            Stage::Sleeping(sleep) => {
+                ready!(Pin::new(sleep).poll(cx));
+                Box::new(())
+            }
             Stage::Waiting(future) => ready!(future.as_mut().poll(cx)),
             Stage::Unbegun(_) | Stage::Running => return Poll::Pending,
         });
@@ -155,10 +158,10 @@ impl Machine {
         self.is_restoring = self.frame().has_begun();
         let is_saved = self.run.is_some();
         let entity = self.co.entity();
-        let CallState { frame, snapshot, .. } = self.state();
+        let frame = &mut self.state().frame;
         if !frame.has_begun() {
             if is_saved && !frame.place().locals.is_empty() {
-                frame.start = Some(snapshot.take().unwrap_or_else(|| Arc::new(frame.snapshot())));
+                frame.keep_arguments();
             }
             if frame.has_links() {
                 frame.connect(&mut Connecting::new(entity, Age::now()));

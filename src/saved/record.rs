@@ -4,9 +4,8 @@ use super::{
     data::{Data, map_entity},
     format::{self, Reference, VERSION},
     frame::{Frame, WaitState},
-    guards,
     shape::Root,
-    write::to_data,
+    types::Link,
     writer::{Fields, VARIABLES, Writer, Written},
 };
 use crate::{
@@ -161,7 +160,7 @@ impl CleanUp {
     fn write(&self, writer: Writer) -> Written {
         let mut fields = writer.fields();
         fields.add("frame", self.frame.write(writer));
-        fields.add_aside("order", || order(self.age));
+        fields.add_order(self.age);
         fields.end()
     }
 }
@@ -176,7 +175,7 @@ impl Settings {
             Clock::Manual => writer.text("Manual"),
         };
         let mut fields = writer.fields();
-        fields.add_aside("order", || order(self.order));
+        fields.add_order(self.order);
         fields.add("name", text(&self.name));
         fields.add("group", text(&self.group));
         fields.add("clock", clock);
@@ -194,10 +193,7 @@ impl Settings {
         add_flag(&mut fields, "unless_running", self.overlap == Overlap::Refuse, writer);
         add_flag(&mut fields, "is_unowned", self.is_unowned, writer);
         if let Some(parent) = self.parent {
-            let mut reference = writer.fields();
-            reference.add("entity", writer.entity(parent.entity));
-            reference.add_aside("order", || order(Age(parent.order)));
-            fields.add("parent", writer.option(Some(reference.end())));
+            fields.add("parent", writer.option(Some(parent.write(writer))));
         }
         if self.ties.behaviour.is_some() {
             fields.add("behaviour", text(&self.ties.behaviour));
@@ -291,17 +287,16 @@ impl Frame {
         fields.add(VARIABLES, self.write_variables(writer));
         if !self.guards.is_empty() {
             let guards = self.guards.iter().map(|(variable, tie)| {
-                let guard = format::KeptGuard {
-                    variable: self.shape.variables[*variable].name.into(),
-                    nth: self.shape.nth_in_scope(*variable, self.place),
-                    guard: guards::write(tie),
-                };
-                writer.data(&to_data(&guard), true)
+                let mut kept = writer.fields();
+                kept.add("variable", writer.text(self.shape.variables[*variable].name));
+                kept.add("nth", writer.unsigned(self.shape.nth_in_scope(*variable, self.place) as u64));
+                kept.add("guard", tie.write(writer));
+                kept.end()
             });
             fields.add("guards", writer.list(guards));
         }
         fields.add_aside("arguments", || {
-            let arguments = self.start.as_ref()?.write_variables(Writer::Tree);
+            let arguments = self.start()?.write_variables(Writer::Tree);
             let arguments = Writer::Tree.option(Some(arguments)).into_tree();
             // They are only kept for a restart, and must not keep the rest from being written.
             arguments.find_unwritable(VARIABLES_DEPTH).is_none().then_some(arguments)
@@ -327,7 +322,7 @@ impl Frame {
         fields.add("target", writer.option(wait.target.map(|target| writer.entity(target))));
         fields.add("since", write_readings(wait.since, writer));
         fields.add("progress", writer.float(wait.progress));
-        fields.add_aside("order", || order(wait.order.map_or(Age::NONE, |(order, _)| order)));
+        fields.add_order(wait.order.map_or(Age::NONE, |(order, _)| order));
         fields.add("is_over", writer.bool(wait.is_over));
         add_flag(&mut fields, "calls", self.is_open_call(index), writer);
         add_flag(&mut fields, "is_new", wait.is_new, writer);

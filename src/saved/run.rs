@@ -241,7 +241,12 @@ impl Run {
         for clean_up in clean_ups.iter_mut().filter(|clean_up| clean_up.frame.has_links()) {
             clean_up.frame = Arc::new(clean_up.frame.snapshot());
         }
-        Some(Ok(Arc::new(Record { root: self.root, head, stack, clean_ups })))
+        Some(Ok(Arc::new(Record {
+            root: self.root,
+            head,
+            stack,
+            clean_ups: clean_ups.into_iter().collect(),
+        })))
     }
 
     /// What writing a snapshot would give, without making one.
@@ -266,8 +271,9 @@ impl Run {
 
     #[inline]
     fn read(&self, task: &Task) -> Option<Result<Reading, SaveError>> {
-        let (record, is_frozen, clean_ups) =
-            self.state.with(|state| (state.record.clone(), state.is_frozen, state.clean_ups.clone()));
+        let (record, is_frozen, clean_ups) = self
+            .state
+            .with(|state| (state.record.clone(), state.is_frozen, state.clean_ups.iter().cloned().collect()));
         if is_frozen {
             return record.map(|record| Ok(Reading::Frozen(record)));
         }
@@ -290,7 +296,8 @@ impl Run {
 #[expect(clippy::large_enum_variant, reason = "it only passes from one function to the next")]
 enum Reading {
     Frozen(Arc<Record>),
-    Live(Head, SmallVec<[CleanUp; 1]>),
+    /// With room for enough clean-ups that a checksum need not allocate.
+    Live(Head, SmallVec<[CleanUp; 8]>),
 }
 
 /// Two that are equal but for their entity must compare so, unless something in them can mean that entity.

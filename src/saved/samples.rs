@@ -55,8 +55,10 @@ fn plain(ty: &Type) -> Option<Vec<Data>> {
             }
         })+};
     }
-    sample!(u8, u16, u32, u64, usize => |It| vec![Data::Unsigned(It::MAX as u64)]);
-    sample!(i8, i16, i32, i64, isize => |It| vec![Data::Negative(It::MIN as i64)]);
+    sample!(u8, u16, u32, usize => |It| vec![Data::Unsigned(It::MAX as u64)]);
+    sample!(u64 => |It| vec![Data::Unsigned(It::MAX)]);
+    sample!(i8, i16, i32, isize => |It| vec![Data::Negative(It::MIN as i64)]);
+    sample!(i64 => |It| vec![Data::Negative(It::MIN)]);
     sample!(f32, f64 => |It| vec![Data::Float(0.5)]);
     sample!(bool => |It| vec![Data::Bool(true)]);
     sample!(char => |It| vec![Data::Text("c".into())]);

@@ -4,6 +4,7 @@ use super::types::{Saveable, Types};
 use crate::handle::StopOnDrop;
 use bevy_reflect::{FromReflect, PartialReflect, Reflectable};
 use core::{any::Any, fmt, marker::PhantomData};
+use std::sync::Arc;
 
 /// A slot's number and type.
 pub struct Slot<T>(pub(super) usize, PhantomData<fn() -> T>);
@@ -166,6 +167,7 @@ pub trait Variables: Send + Sync {
     fn get(&self, slot: usize) -> &dyn Held;
     fn get_mut(&mut self, slot: usize) -> &mut dyn Held;
     fn copy(&self) -> Box<dyn Variables>;
+    fn share(&self) -> Arc<dyn Variables>;
 }
 
 impl<T: Tree> Variables for T {
@@ -179,5 +181,9 @@ impl<T: Tree> Variables for T {
 
     fn copy(&self) -> Box<dyn Variables> {
         Box::new(self.clone())
+    }
+
+    fn share(&self) -> Arc<dyn Variables> {
+        Arc::new(self.clone())
     }
 }

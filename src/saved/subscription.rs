@@ -5,7 +5,7 @@ use super::{
     format, names,
     read::{from_data, from_own_data},
     types::{Connecting, Link, ReflectLink, Saveable, Types},
-    write::to_data,
+    writer::{VARIABLES, Writer, Written},
 };
 use crate::{
     age::Age,
@@ -68,9 +68,9 @@ impl<M: Message + Saveable> Link for SavedSubscription<M> {
         self.0.connect(connecting);
     }
 
-    fn to_data(&self) -> Data {
+    fn write(&self, writer: Writer) -> Written {
         note_messages::<M>();
-        self.0.to_data()
+        self.0.write(writer)
     }
 
     fn from_data(data: &Data) -> Result<Self, String> {
@@ -123,27 +123,35 @@ impl<T: Saveable> Link for Subscription<T> {
             let target = source.target.map(|target| target.moved_to(connecting.entity(target.id())));
             unread.extend(missed(source.name, target.map(|target| target.id()), connecting.since));
             let site = if site.file() == file!() { connecting.site } else { site };
-            let mut live = (source.listen)(target, take, site);
+            let mut live = (source.listen)(source.id, target, take, site);
             live.source = Some(Source { is_dormant: false, target, ..source });
             live.put_first(unread);
             live
         });
     }
 
-    fn to_data(&self) -> Data {
+    fn write(&self, writer: Writer) -> Written {
         let Some(source) =
             self.source.as_ref().filter(|it| names::find::<Listen<T>>(it.name.0, it.name.1).is_some())
         else {
-            return Data::Unwritable("a subscription that no saved body has made in its own text".into());
+            return writer
+                .unwritable(0, || "a subscription that no saved body has made in its own text".into());
         };
-        to_data(&format::Subscription {
-            order: source.id.0,
-            kind: source.name.0.into(),
-            module: source.name.1.into(),
-            target: source.target.map(|target| target.id()),
-            wants_one: self.take_and_site().0 == Take::One,
-            variables: to_data(&self.copy_unread()),
-        })
+        let types = Types::of::<T>();
+        let unread = if types.has_links {
+            // An item may hold a subscription, and only one can be looked into at a time.
+            Types::of::<Vec<T>>().write(&self.copy_unread(), writer)
+        } else {
+            self.with_unread(|unread| writer.list(unread.iter().map(|item| types.write(item, writer))))
+        };
+        let mut fields = writer.fields();
+        fields.add_order(source.id);
+        fields.add("kind", writer.text(source.name.0));
+        fields.add_aside("module", || Some(Data::Text(source.name.1.into())));
+        fields.add("target", writer.option(source.target.map(|target| writer.entity(target.id()))));
+        fields.add("wants_one", writer.bool(self.take_and_site().0 == Take::One));
+        fields.add(VARIABLES, unread);
+        fields.end()
     }
 
     fn from_data(data: &Data) -> Result<Self, String> {
@@ -193,7 +201,7 @@ pub(super) fn prepare_messages<M: Message + Clone>(world: &mut World) {
 }
 
 pub(super) fn note_events<E: EventPattern<Event: Clone>>() {
-    names::add::<Listen<E::Event>>(EVENTS, type_name::<E>(), |_, take, site| anywhere::<E>(take, site));
+    names::add::<Listen<E::Event>>(EVENTS, type_name::<E>(), |_, _, take, site| anywhere::<E>(take, site));
 }
 
 pub(super) fn note_entity_events<E: EventPattern<Event: EntityEvent + Clone>>() {
@@ -204,7 +212,14 @@ pub(super) fn note_entity_events<E: EventPattern<Event: EntityEvent + Clone>>() 
 #[derive(Resource, Default)]
 pub(super) struct Backlog {
     observed: HashSet<SourceName>,
-    events: Vec<(Age, SourceName, Option<Entity>, Box<dyn Any + Send + Sync>)>,
+    events: Vec<Missed>,
+}
+
+struct Missed {
+    age: Age,
+    source: SourceName,
+    target: Option<Entity>,
+    event: Box<dyn Any + Send + Sync>,
 }
 
 impl Backlog {
@@ -231,7 +246,13 @@ fn keep_backlog<E: EventPattern<Event: Clone>>(
         if Runtime::is_loading(&world)
             && let Some(mut backlog) = world.get_resource_mut::<Backlog>()
         {
-            backlog.events.push((Age::now(), name, target_of(&event), Box::new(event.event().clone())));
+            let target = target_of(&event);
+            backlog.events.push(Missed {
+                age: Age::now(),
+                source: name,
+                target,
+                event: Box::new(event.event().clone()),
+            });
         }
     };
     if world.get_resource_or_init::<Backlog>().observed.insert(name) {
@@ -242,8 +263,8 @@ fn keep_backlog<E: EventPattern<Event: Clone>>(
 fn missed<T: Any + Clone>(name: SourceName, target: Option<Entity>, since: Age) -> Vec<T> {
     let find = |world: &mut World| {
         let events = world.get_resource::<Backlog>().into_iter().flat_map(|backlog| &backlog.events);
-        let missed = events.filter(|event| event.0 > since && (event.1, event.2) == (name, target));
-        missed.filter_map(|event| event.3.downcast_ref().cloned()).collect()
+        let missed = events.filter(|it| it.age > since && (it.source, it.target) == (name, target));
+        missed.filter_map(|it| it.event.downcast_ref().cloned()).collect()
     };
     try_world(find).unwrap_or_default()
 }

@@ -1,6 +1,9 @@
 //! What Bevy's type data says of a variable's type, and of the types inside it.
 
-use super::data::Data;
+use super::{
+    data::Data,
+    writer::{Writer, Written},
+};
 use crate::{age::Age, error::Site, sync::Lock};
 use bevy_ecs::{entity::EntityIndexSet, prelude::*};
 use bevy_platform::collections::{HashMap, HashSet};
@@ -38,7 +41,8 @@ pub(super) trait Link: Reflect + Sized {
     /// Makes a dormant one live, for the coroutine that is current.
     fn connect(&mut self, connecting: &mut Connecting);
 
-    fn to_data(&self) -> Data;
+    /// In the form that `format.rs` has for it.
+    fn write(&self, writer: Writer) -> Written;
 
     fn from_data(data: &Data) -> Result<Self, String>;
 
@@ -97,7 +101,7 @@ pub(super) struct ReflectLink {
     pub detach: fn(&mut dyn PartialReflect),
     pub connect: fn(&mut dyn PartialReflect, &mut Connecting),
     pub map_entities: fn(&mut dyn PartialReflect, &mut dyn EntityMapper) -> bool,
-    pub to_data: fn(&dyn PartialReflect) -> Data,
+    pub write: fn(&dyn PartialReflect, Writer) -> Written,
     pub from_data: fn(&Data) -> Result<Box<dyn PartialReflect>, String>,
     pub samples: fn() -> Vec<Data>,
     pub prepare: fn(&mut World),
@@ -113,7 +117,7 @@ impl<T: Link> CreateTypeData<T> for ReflectLink {
             },
             connect: |value, connecting| value.try_downcast_mut::<T>().expect(IS_T).connect(connecting),
             map_entities: |value, mapper| value.try_downcast_mut::<T>().expect(IS_T).map_entities(mapper),
-            to_data: |value| value.try_downcast_ref::<T>().expect(IS_T).to_data(),
+            write: |value, writer| value.try_downcast_ref::<T>().expect(IS_T).write(writer),
             from_data: |data| Ok(Box::new(T::from_data(data)?)),
             samples: T::samples,
             prepare: T::prepare,

@@ -72,7 +72,7 @@ impl Types {
             return written;
         }
         if let Some(link) = self.link(value) {
-            return writer.one_field(LINK, writer.data(&(link.to_data)(value), true));
+            return writer.one_field(LINK, (link.write)(value, writer));
         }
         let hash = if writer.is_local() { value.reflect_hash().unwrap_or(0) } else { 0 };
         writer.unwritable(hash, || format!("a `{}`", value.reflect_short_type_path()))
@@ -89,11 +89,13 @@ impl Types {
                 }
             )+};
         }
-        write_as!(u32, usize, u64, u8, u16 => |it| writer.unsigned(*it as u64));
+        write_as!(u32, usize, u8, u16 => |it| writer.unsigned(*it as u64));
+        write_as!(u64 => |it| writer.unsigned(*it));
         write_as!(f32 => |it| writer.float((*it).into()));
         write_as!(bool => |it| writer.bool(*it));
         write_as!(Entity => |it| writer.entity(*it));
-        write_as!(i32, i64, isize, i8, i16 => |it| writer.signed(*it as i64));
+        write_as!(i32, isize, i8, i16 => |it| writer.signed(*it as i64));
+        write_as!(i64 => |it| writer.signed(*it));
         write_as!(f64 => |it| writer.float(*it));
         write_as!(String, &'static str, Cow<'static, str> => |it| writer.text(it));
         write_as!(char => |it| writer.text(it.encode_utf8(&mut [0; 4])));

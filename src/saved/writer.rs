@@ -1,6 +1,7 @@
 //! Writing values either as a tree, or straight into the hash that the tree would have.
 
 use super::data::Data;
+use crate::age::Age;
 use bevy_ecs::entity::Entity;
 
 /// The field that holds the library's own data, inside a user's value.
@@ -148,10 +149,16 @@ impl Writer {
         fields.end()
     }
 
+    /// A variant of an enum, with fields that have no names.
+    #[inline]
+    pub fn variant<const N: usize>(self, name: &str, fields: [Written; N]) -> Written {
+        self.one_field(name, self.list(fields))
+    }
+
     #[inline]
     pub fn option(self, value: Option<Written>) -> Written {
         match value {
-            Some(value) => self.one_field("Some", self.list([value])),
+            Some(value) => self.variant("Some", [value]),
             None => self.text("None"),
         }
     }
@@ -230,6 +237,12 @@ impl Fields {
         {
             self.insert(name, data);
         }
+    }
+
+    /// A place among all starts, which no hash includes.
+    #[inline]
+    pub fn add_order(&mut self, order: Age) {
+        self.add_aside("order", || Some(Data::Unsigned(order.0)));
     }
 
     #[inline(never)]

@@ -144,12 +144,12 @@ impl Task {
         drop(waiters);
     }
 
-    /// For a task that has yet to start, or is dormant.
-    pub fn become_branch_of(self: &Arc<Self>, parent: Arc<Task>) {
+    /// For a task that has yet to start, or is dormant. It joins its parent's skip, unless that is older than `since`.
+    pub fn become_branch_of(self: &Arc<Self>, parent: Arc<Task>, since: Age) {
         let (skip, inherited, parents_pass) = parent.with(|state| {
             state.control().branches.add(self.clone());
             (
-                state.skip().cloned(),
+                state.skip().filter(|skip| skip.id > since).cloned(),
                 state.flags & (Flags::NO_DRIFT | Flags::KEPT_ON_INSERT),
                 Pass::of(state.clock),
             )

@@ -33,6 +33,16 @@ pub(crate) struct Hub {
 }
 
 impl Hub {
+    /// Whether a load of saved coroutines is incomplete.
+    #[inline]
+    pub fn is_loading(&self) -> bool {
+        #[cfg(feature = "save")]
+        if self.loads.is_incomplete() {
+            return true;
+        }
+        false
+    }
+
     pub fn new() -> Arc<Self> {
         Arc::new_cyclic(|hub| Self {
             inbox: Lock::new(Some(VecDeque::new())),

@@ -10,7 +10,6 @@ use std::{
 
 /// One request to skip, which several coroutines may share.
 pub(crate) struct Skip {
-    #[cfg_attr(not(feature = "save"), expect(dead_code, reason = "only saves read it"))]
     pub id: Age,
     /// What the skip has yet to look at. Its members hold it, so it does not hold them.
     news: Lock<Vec<(Weak<Task>, News)>>,
@@ -19,7 +18,7 @@ pub(crate) struct Skip {
 
 impl Default for Skip {
     fn default() -> Self {
-        Self { id: Age::now(), news: Lock::default(), is_running: AtomicBool::new(false) }
+        Self::new(Age::now())
     }
 }
 
@@ -33,6 +32,10 @@ pub(crate) enum News {
 }
 
 impl Skip {
+    pub fn new(id: Age) -> Self {
+        Self { id, news: Lock::default(), is_running: AtomicBool::new(false) }
+    }
+
     pub fn tell(&self, task: &Arc<Task>, news: News) {
         self.news.with(|all| all.push((Arc::downgrade(task), news)));
     }

@@ -72,8 +72,12 @@ pub(crate) fn anywhere<E: EventPattern<Event: Clone>>(take: Take, site: Site) ->
         |event: On<E>, mut listeners: ResMut<Listeners<E, E::Event>>| listeners.tell(event.event());
     let subscription = listen_anywhere::<E, _>(describe::<E>, take, site, move || Observer::new(broadcast));
     #[cfg(feature = "save")]
-    let subscription = subscription
-        .with_source(("events", type_name::<E>()), None, |_, take, site| anywhere::<E>(take, site));
+    let subscription = subscription.with_source(
+        crate::age::Age::now(),
+        ("events", type_name::<E>()),
+        None,
+        |_, _, take, site| anywhere::<E>(take, site),
+    );
     subscription
 }
 
@@ -118,13 +122,18 @@ pub(crate) fn on_entity<E: EventPattern<Event: EntityEvent + Clone>>(
 ) -> Subscription<E::Event> {
     let subscription = listen_on::<E>(target, |event| event.event_target(), describe::<E>, take, site);
     #[cfg(feature = "save")]
-    let subscription =
-        subscription.with_source(("entity events", type_name::<E>()), Some(target), on_entity_again::<E>);
+    let subscription = subscription.with_source(
+        crate::age::Age::now(),
+        ("entity events", type_name::<E>()),
+        Some(target),
+        on_entity_again::<E>,
+    );
     subscription
 }
 
 #[cfg(feature = "save")]
 pub(crate) fn on_entity_again<E: EventPattern<Event: EntityEvent + Clone>>(
+    _: crate::age::Age,
     target: Option<CoEntity>,
     take: Take,
     site: Site,

@@ -267,14 +267,14 @@ pub(crate) struct Source<T> {
     pub id: crate::age::Age,
     pub name: Name,
     pub target: Option<crate::co::CoEntity>,
-    /// It is given the target.
+    /// It is given the id and the target.
     pub listen: Listen<T>,
     /// It is in a snapshot, and listens to nothing.
     pub is_dormant: bool,
 }
 
 #[cfg(feature = "save")]
-pub(crate) type Listen<T> = fn(Option<crate::co::CoEntity>, Take, Site) -> Subscription<T>;
+pub(crate) type Listen<T> = fn(crate::age::Age, Option<crate::co::CoEntity>, Take, Site) -> Subscription<T>;
 
 /// The kind of source, and the type name of what it tells of.
 #[cfg(feature = "save")]
@@ -299,11 +299,11 @@ impl<T> Clone for Subscription<T> {
 impl<T: Send> Subscription<T> {
     pub(super) fn with_source(
         mut self,
+        id: crate::age::Age,
         name: Name,
         target: Option<crate::co::CoEntity>,
         listen: Listen<T>,
     ) -> Self {
-        let id = crate::age::Age::now();
         self.source = Some(Source { id, name, target, listen, is_dormant: false });
         self
     }
@@ -342,13 +342,20 @@ impl<T: Send> Subscription<T> {
     where
         T: Clone,
     {
-        // They leave the lock while a user's `Clone` runs, and no other thread may look meanwhile.
-        static COPYING: std::sync::Mutex<()> = std::sync::Mutex::new(());
-        let _alone = COPYING.lock();
+        self.with_unread(|unread| unread.iter().cloned().collect())
+    }
+
+    pub(crate) fn with_unread<R>(&self, f: impl FnOnce(&VecDeque<T>) -> R) -> R {
+        // They leave the lock while a user's code runs, and no other thread may look meanwhile.
+        static LOOKING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let _alone = LOOKING.lock();
         let unread = self.mailbox.with(|mailbox| mem::take(&mut mailbox.unread));
-        let copies = attempt(|| unread.iter().cloned().collect());
-        self.put_first(unread.into());
-        copies.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let result = attempt(|| f(&unread));
+        self.mailbox.with(|mailbox| {
+            let newer = mem::replace(&mut mailbox.unread, unread);
+            mailbox.unread.extend(newer);
+        });
+        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     pub(crate) fn into_next(self, site: Site) -> impl Future<Output = Result<T, CoroutineError>> + Send {

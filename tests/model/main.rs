@@ -26,6 +26,24 @@ fn a_handle_a_name_an_idle_group_or_bystanders_change_no_trace() {
     }
 }
 
+#[cfg(feature = "save")]
+#[test]
+fn a_save_and_load_of_everything_at_any_point_changes_no_trace() {
+    let traces =
+        |case: &Case, seed| [false, true].map(|loads| real::run(case, Variant::Saved { seed, loads }));
+    let differs = |case: &Case, seed| matches!(traces(case, seed), [unbroken, loaded] if unbroken != loaded);
+    let explain = |&seed: &u64| {
+        let find_loads = |case: &Case| (seed..seed + 4).find(|&loads| differs(case, loads));
+        let case = cut_down(Case::generate(seed), |case| find_loads(case).is_some());
+        let [unbroken, loaded] = traces(&case, find_loads(&case).unwrap_or(seed));
+        let loads = real::saved::LOG.take();
+        format!("{case:?}\nloads at {loads:?}\nunbroken {unbroken:?}\nloaded   {loaded:?}\n")
+    };
+    let differing: Vec<_> = seeds().step_by(2).filter(|&seed| differs(&Case::generate(seed), seed)).collect();
+    let first: String = differing.iter().take(8).map(explain).collect();
+    assert!(differing.is_empty(), "seeds {differing:?} differ. The first, cut down:\n{first}");
+}
+
 #[test]
 fn the_plugin_agrees_with_the_rules() {
     let seeds = seeds();
@@ -62,13 +80,18 @@ fn settled(mut trace: Vec<String>) -> Vec<String> {
     trace
 }
 
-fn explain(mut case: Case) -> String {
+fn cut_down(mut case: Case, differs: impl Fn(&Case) -> bool) -> Case {
+    while let Some(smaller) = (0..).map_while(|part| case.without(part)).find(&differs) {
+        case = smaller;
+    }
+    case
+}
+
+fn explain(case: Case) -> String {
     let differs = |case: &Case| {
         naive::run(case).is_some_and(|trace| settled(trace) != settled(real::run(case, Variant::Plain)))
     };
-    while let Some(smaller) = (0..).map_while(|part| case.without(part)).find(differs) {
-        case = smaller;
-    }
+    let case = cut_down(case, differs);
     format!(
         "{case:?}\nthe plugin gave {:?}\nthe rules give  {:?}",
         real::run(&case, Variant::Plain),

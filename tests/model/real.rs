@@ -1,6 +1,8 @@
 //! Runs a case on the plugin.
 
 mod body;
+#[cfg(feature = "save")]
+pub mod saved;
 
 use crate::program::{
     Block, Case, ClockKind, Control, Crowd, ENTITIES, Extra, FIXED_STEP_MS, Overlap, Source, Start,
@@ -22,6 +24,18 @@ pub enum Variant {
     Names,
     IdleGroup,
     Bystanders,
+    /// Not every operation can be saved as it is, so this is only compared with itself. The seed chooses
+    /// the points at which everything is saved, and then loaded or not.
+    #[cfg(feature = "save")]
+    Saved {
+        seed: u64,
+        loads: bool,
+    },
+}
+
+#[cfg(feature = "save")]
+fn is_saved() -> bool {
+    matches!(RECORD.with_borrow(|record| record.variant), Variant::Saved { .. })
 }
 
 #[derive(Default)]
@@ -49,6 +63,16 @@ fn say(what: String) {
     RECORD.with_borrow_mut(|record| record.trace.push(format!("{} {}: {what}", record.frame, record.phase)));
 }
 
+/// A point of the frame at which a load may come.
+fn reach(world: &mut World, phase: &'static str) {
+    set_phase(phase);
+    #[cfg(feature = "save")]
+    if is_saved() {
+        saved::maybe_load(world);
+    }
+    _ = world;
+}
+
 fn set_phase(phase: &'static str) {
     RECORD.with_borrow_mut(|record| record.phase = phase);
 }
@@ -65,6 +89,7 @@ struct Canvas;
 struct Easel(Entity);
 
 #[derive(Message, Event, Clone)]
+#[cfg_attr(feature = "save", derive(bevy_reflect::Reflect))]
 struct Ping;
 
 #[derive(Component, Clone)]
@@ -85,11 +110,16 @@ pub fn run(case: &Case, variant: Variant) -> Vec<String> {
         .insert_resource(Time::<Fixed>::from_duration(Duration::from_millis(FIXED_STEP_MS)))
         .insert_resource(TimeUpdateStrategy::ManualDuration(Duration::ZERO))
         .add_message::<Ping>()
-        .add_coroutine::<Behaviour>(|co: Co| block(co, co.get::<Behaviour>().unwrap().0))
         .set_error_handler(|_, _| say("error".into()))
-        .add_systems(RunFixedCoroutines, (|| set_phase("fixed")).before(CoroutineSystems::Fixed))
-        .add_systems(RunCoroutines, (|| set_phase("main")).before(CoroutineSystems::Main))
-        .add_systems(RunLastCoroutines, (|| set_phase("last")).before(CoroutineSystems::Last))
+        .add_systems(
+            RunFixedCoroutines,
+            (|world: &mut World| reach(world, "fixed")).before(CoroutineSystems::Fixed),
+        )
+        .add_systems(RunCoroutines, (|world: &mut World| reach(world, "main")).before(CoroutineSystems::Main))
+        .add_systems(
+            RunLastCoroutines,
+            (|world: &mut World| reach(world, "last")).before(CoroutineSystems::Last),
+        )
         .add_systems(Update, |world: &mut World| {
             set_phase("update");
             RECORD
@@ -97,6 +127,11 @@ pub fn run(case: &Case, variant: Variant) -> Vec<String> {
                 .iter()
                 .for_each(|control| apply(world, control, true));
         });
+    match variant {
+        #[cfg(feature = "save")]
+        Variant::Saved { seed, .. } => saved::set_up(&mut app, seed),
+        _ => _ = app.add_coroutine::<Behaviour>(|co: Co| block(co, co.get::<Behaviour>().unwrap().0)),
+    }
     for (_, schedule) in app.world_mut().resource_mut::<Schedules>().iter_mut() {
         schedule.set_executor(SingleThreadedExecutor::new());
     }
@@ -122,13 +157,41 @@ pub fn run(case: &Case, variant: Variant) -> Vec<String> {
         frame.before.iter().for_each(|control| apply(app.world_mut(), control, true));
         app.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_millis(frame.millis)));
         app.update();
-        let statuses = RECORD
-            .with_borrow(|record| record.handles.iter().flatten().map(|h| h.status()).collect::<Vec<_>>());
-        say(format!("{statuses:?}"));
+        reach(app.world_mut(), "last");
+        say(statuses(app.world()));
     }
     set_phase("after");
     (0..ENTITIES).for_each(|entity| apply(app.world_mut(), &Control::Despawn(entity), true));
     RECORD.take().trace
+}
+
+fn statuses(world: &World) -> String {
+    #[cfg(feature = "save")]
+    if is_saved() {
+        let count = |&entity: &Entity| world.get::<SavedCoroutines>(entity).map_or(0, SavedCoroutines::len);
+        return format!(
+            "{:?}",
+            RECORD.with_borrow(|record| record.entities.iter().map(count).collect::<Vec<_>>())
+        );
+    }
+    _ = world;
+    format!(
+        "{:?}",
+        RECORD.with_borrow(|record| record
+            .handles
+            .iter()
+            .flatten()
+            .map(|it| it.status())
+            .collect::<Vec<_>>())
+    )
+}
+
+fn coroutine(body: Block) -> Coroutine {
+    #[cfg(feature = "save")]
+    if is_saved() {
+        return saved::coroutine(&body);
+    }
+    Coroutine::new(move |co: Co| block(co, body))
 }
 
 /// Gives the start its number, and keeps its handle under that.
@@ -138,8 +201,7 @@ fn launch(start: &Start, is_branch: bool, launch: impl FnOnce(Entity, Coroutine)
         record.is_touched[start.entity] = true;
         (record.handles.len() - 1, record.entities[start.entity], record.variant)
     });
-    let body = start.body.clone();
-    let mut coroutine = Coroutine::new(move |co: Co| block(co, body)).clock(match start.clock {
+    let mut coroutine = coroutine(start.body.clone()).clock(match start.clock {
         ClockKind::Virtual => Clock::Virtual,
         ClockKind::Real => Clock::Real,
         ClockKind::Fixed => Clock::Fixed,
@@ -178,6 +240,15 @@ fn crowd(world: &mut World, crowd: Crowd) -> CoroutineGroup<'_> {
 }
 
 fn apply(world: &mut World, control: &Control, is_outside: bool) {
+    #[cfg(feature = "save")]
+    if is_saved() {
+        if is_outside {
+            saved::maybe_load(world);
+        }
+        if saved::intercept(world, control, is_outside) {
+            return;
+        }
+    }
     let entities = RECORD.with_borrow(|record| record.entities.clone());
     let was_touched = RECORD.with_borrow_mut(|record| {
         control.touches().is_some_and(|entity| mem::replace(&mut record.is_touched[entity], true))

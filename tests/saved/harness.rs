@@ -5,6 +5,18 @@ use bevy_yield::{BodyOutput, SavedBody, SavedFn};
 #[derive(Message, Reflect, Clone, Debug)]
 pub struct Hit(pub u32);
 
+#[derive(Component, Reflect, Clone, Copy, Debug, PartialEq)]
+#[reflect(Component)]
+pub struct Health(pub f32);
+
+#[derive(Event, Reflect, Clone, Debug)]
+pub struct Choice(pub u32);
+
+#[derive(EntityEvent, Reflect, Clone, Debug)]
+pub struct Died {
+    pub entity: Entity,
+}
+
 pub fn game_with<F: SavedFn<Output: BodyOutput>>() -> Game {
     Game::with(|app| _ = app.add_message::<Hit>().register_saved::<F>())
 }
@@ -21,8 +33,12 @@ pub fn from_ron(text: &str) -> SavedCoroutines {
     ron::from_str(text).unwrap()
 }
 
+pub fn through_ron(component: &SavedCoroutines) -> SavedCoroutines {
+    from_ron(&ron::to_string(component).unwrap())
+}
+
 /// Replaces each entity's saved coroutines with a copy of themselves.
-fn reload(world: &mut World, copy: fn(&SavedCoroutines) -> SavedCoroutines) {
+pub fn reload(world: &mut World, copy: fn(&SavedCoroutines) -> SavedCoroutines) {
     for mut component in world.query::<&mut SavedCoroutines>().iter_mut(world) {
         let copied = copy(&component);
         assert_eq!((&copied, copied.checksum()), (&*component, component.checksum()));
@@ -49,7 +65,7 @@ pub fn assert_plays<F: SavedFn<Output: BodyOutput>, const N: usize>(
             before_frame(&mut game, entity, frame);
             match way {
                 "a clone" => reload(&mut game, Clone::clone),
-                "RON" => reload(&mut game, |it| from_ron(&ron::to_string(it).unwrap())),
+                "RON" => reload(&mut game, through_ron),
                 _ => {}
             }
             game.step(1);
@@ -71,6 +87,44 @@ pub fn assert_says<F: SavedFn<Output: BodyOutput>, const N: usize>(
     expected: [&str; N],
 ) {
     assert_plays::<F, N>(frames, |game| owner(body(), game), |_, _, _| {}, expected);
+}
+
+/// Saves a body after some frames, and plays 8 more in a new app that has `New`. Gives why it was refused.
+pub fn patch<New: SavedFn<Output: BodyOutput>, Old: SavedFn<Output: BodyOutput>>(
+    old: SavedBody<Old>,
+    frames: u32,
+) -> Vec<String> {
+    let mut game = game_with::<Old>();
+    let entity = owner(old, &mut game);
+    game.step(frames);
+    let save = through_ron(&saved(&mut game, entity));
+    let outline = game.0.saved_outline();
+    said();
+
+    let mut game = game_with::<New>();
+    let entity = game.spawn((Value(0.0), save)).id();
+    game.step(8);
+    let refusals: Vec<_> = saved(&mut game, entity).failures().map(|(_, why)| why.to_string()).collect();
+    assert_eq!(errors().len(), refusals.len());
+    let foretold = game.0.check_saved_outline(&outline).unwrap().to_string();
+    assert!(refusals.is_empty() || foretold.contains("does not fit"), "not foretold: {refusals:?}");
+    refusals
+}
+
+/// Says `what` after that many seconds.
+#[saved]
+pub async fn nap(co: SavedCo, seconds: f64, what: &'static str) {
+    co.seconds(seconds).await;
+    say(what);
+}
+
+/// Says `what` in each frame.
+#[saved]
+pub async fn chant(co: SavedCo, what: &'static str) {
+    loop {
+        co.next_frame().await;
+        say(what);
+    }
 }
 
 /// Gives its argument after that many frames.

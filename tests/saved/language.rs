@@ -236,3 +236,16 @@ fn arms_that_are_configured_out_unused_bindings_and_early_exits_keep_their_meani
     }
     assert_says(|| body(vec![None, Some(1)]), 4, ["4 (1, 1)"]);
 }
+
+#[test]
+fn a_receiver_is_copied_before_an_awaited_argument_changes_it() {
+    #[saved]
+    async fn wound(_co: SavedCo) {
+        let mut health = 10_u32;
+        say(health.abs_diff({
+            health -= late(3).await;
+            health
+        }));
+    }
+    assert_says(wound, 3, ["3 3"]);
+}

@@ -1,12 +1,14 @@
 //! A save of every form, as each release wrote it, with what its unbroken run went on to say.
 //!
 //! The bodies here must never change, since those saves were made of them. To store the saves of a new
-//! format, run the ignored test below with features `save` and `transform`.
+//! format, run the ignored test below with features `animate`, `save`, `state` and `transform`.
 
 use crate::harness::{test, *};
 use bevy_ecs::entity::{EntityHashMap, MapEntities};
+use bevy_state::{app::StatesPlugin, prelude::*};
+use bevy_yield::{Until, Wait, WaitContext};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 #[derive(Resource)]
 struct Level(f32);
@@ -235,6 +237,104 @@ async fn beats(co: SavedCo) {
     }
 }
 
+// The bodies from here on are new in format 2.
+
+#[derive(States, Reflect, Clone, Debug, Default, PartialEq, Eq, Hash)]
+enum Screen {
+    #[default]
+    Field,
+    Town,
+}
+
+#[saved]
+async fn guards(co: SavedCo, form: u32, friend: Entity) -> Result {
+    co.on(friend).start(SavedCoroutine::new(beats()).group("band"));
+    co.insert(Health(1.0))?;
+    {
+        let time = match form {
+            0 => co.on(friend).hold(),
+            1 => co.on(friend).scale_time(0.5).with_descendants(),
+            2 => co.group("band").scale_time(0.5),
+            _ => co.gameplay().hold(),
+        };
+        let _unmentioned = vec![co.me().restore_on_drop::<Health>()?];
+        let _stops = co.start(beats()).stop_on_drop();
+        co.insert(Health(2.0))?;
+        co.frames(5).await;
+        drop(time);
+    }
+    say(co.get::<Health>()?.0);
+    Ok(())
+}
+
+#[saved]
+async fn branches(co: SavedCo, friend: Entity) -> Result {
+    let actor = co.on(friend);
+    let handles = [1, 5].map(|frames| actor.branch(fallible(frames, true)));
+    let stopped = co.branch(beats());
+    stopped.stop();
+    actor.branch(beats());
+    say(format!("{:?}", actor.call(late(4)).await));
+    for handle in handles {
+        say(handle.await?);
+    }
+    say(format!("{:?}", stopped.finished().await));
+    Ok(())
+}
+
+#[saved]
+async fn hears(co: SavedCo, form: u32, friend: Entity) -> Result {
+    match form {
+        0 => say(co.event::<Choice>().await.0),
+        1 => {
+            let mut choices = co.events::<Choice>();
+            co.trigger(Choice(1));
+            co.frames(4).await;
+            say(choices.next().await?.0 + 10 * choices.next().await?.0);
+        }
+        2 => say(co.on(friend).event::<Died>().await?.entity == friend),
+        3 => co.on(friend).changed::<Value>().await?,
+        4 => co.state(Screen::Town).await,
+        _ => {
+            co.on(friend).start(cleans_up(friend));
+            join((co.on(friend).gone(), co.on(friend).despawned())).await;
+        }
+    }
+    say("heard");
+    Ok(())
+}
+
+#[saved]
+async fn animates(co: SavedCo, delay: f32) -> Result {
+    join((
+        co.animate(0.2, |it: &mut Value| &mut it.0).by(4.0).delay(delay).repeat(2).yoyo().restore(),
+        co.each_frame_for::<&Value>(1.0, |it, _| say(format!("{:.1}", it.0))),
+    ))
+    .await
+    .0
+}
+
+/// Counts down, by a quarter of a second.
+#[derive(Clone, Reflect)]
+struct Countdown(u32);
+
+impl Wait for Countdown {
+    type Output = ();
+
+    fn check(&mut self, _: &mut WaitContext) -> ControlFlow<(), Until> {
+        say(self.0);
+        self.0 -= 1;
+        if self.0 == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(Until::seconds(0.25)) }
+    }
+}
+
+#[saved]
+async fn counts_down(co: SavedCo, speaker: Name) {
+    let marks = (BTreeSet::from([2_u8, 1]), f32::INFINITY);
+    co.wait_for(Countdown(4)).await;
+    say(format!("{speaker} {marks:?}"));
+}
+
 /// Gives the coroutine for a friend, and is then let change the component just before the save.
 type Scene = (String, Box<dyn Fn(Entity) -> SavedCoroutine>, fn(&mut SavedCoroutines));
 
@@ -265,6 +365,15 @@ fn scenes() -> Vec<Scene> {
         (3, beats) => beats.clock(Clock::Fixed),
         (_, beats) => beats.clock(Clock::Manual),
     });
+    forms("guards", 4, |form, friend| guards(form, friend).into());
+    forms("branches", 1, |_, friend| branches(friend).into());
+    forms("hears", 6, |form, friend| hears(form, friend).into());
+    forms("animates", 2, |form, _| animates(0.45 * form as f32).into());
+    forms("counts down", 1, |_, _| counts_down("Ada".into()).into());
+    forms("follows a state", 2, |form, _| match (form, SavedCoroutine::new(beats())) {
+        (0, beats) => beats.stop_on_exit(Screen::Field),
+        (_, beats) => beats.run_in_state(Screen::Town),
+    });
     let mut control = |name: &str, clock, change| {
         all.push((name.into(), Box::new(move |_| SavedCoroutine::new(beats()).clock(clock)), change));
     };
@@ -272,6 +381,7 @@ fn scenes() -> Vec<Scene> {
     control("skipping", Clock::Virtual, SavedCoroutines::skip);
     control("stopped", Clock::Virtual, SavedCoroutines::stop_all);
     control("unbegun", Clock::Virtual, |all| all.start(sleeps(0)));
+    control("queued", Clock::Virtual, |all| all.start(SavedCoroutine::new(beats()).queue()));
     control("scaled", Clock::Virtual, |_| {});
     control("scaled on the manual clock", Clock::Manual, |_| {});
     all
@@ -284,6 +394,13 @@ struct Save {
     coroutines: SavedCoroutines,
 }
 
+/// From format 2 on: the save of the owner, and the coroutines of its friend.
+type Saves = BTreeMap<String, (Save, SavedCoroutines)>;
+
+fn of_owners(saves: BTreeMap<String, Save>) -> Saves {
+    saves.into_iter().map(|(name, save)| (name, (save, SavedCoroutines::default()))).collect()
+}
+
 fn game() -> (Game, [Entity; 3]) {
     let mut game = Game::with(|app| {
         app.add_message::<Hit>()
@@ -294,9 +411,12 @@ fn game() -> (Game, [Entity; 3]) {
         app.register_saved::<conditions>().register_saved::<listens>().register_saved::<reads>();
         app.register_saved::<steps>().register_saved::<several>().register_saved::<recurses>();
         app.register_saved::<cleans_up>().register_saved::<loops>().register_saved::<values>();
-        app.register_saved::<beats>();
+        app.register_saved::<beats>().register_saved::<guards>().register_saved::<branches>();
+        app.register_saved::<hears>().register_saved::<animates>().register_saved::<counts_down>();
+        app.register_saved::<fallible>();
+        app.add_plugins(StatesPlugin).init_state::<Screen>().register_saved_state::<Screen>();
     });
-    let owner = game.spawn(Value(0.0)).id();
+    let owner = game.spawn((Value(0.0), Health(2.0))).id();
     let friend = game.spawn(Value(3.0)).id();
     let level = game.resource_entities().get(game.component_id::<Level>().unwrap()).unwrap();
     (game, [owner, friend, level])
@@ -307,7 +427,12 @@ fn go_on(game: &mut Game, [owner, friend, _]: [Entity; 3]) -> Vec<String> {
     game.step(2);
     game.insert_resource(Flag(true));
     game.write_message(Hit(2));
-    game.entity_mut(friend).insert(Value(9.0));
+    game.trigger(Choice(2));
+    game.trigger(Died { entity: friend });
+    game.insert_resource(NextState::Pending(Screen::Town));
+    if let Ok(mut friend) = game.get_entity_mut(friend) {
+        friend.insert(Value(9.0));
+    }
     if let Some(mut coroutines) = game.get_mut::<SavedCoroutines>(owner) {
         coroutines.resume();
     }
@@ -317,15 +442,17 @@ fn go_on(game: &mut Game, [owner, friend, _]: [Entity; 3]) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_all_go_on(saves: BTreeMap<String, Save>, expected: &str) {
+fn assert_all_go_on(saves: Saves, expected: &str) {
     let expected: BTreeMap<String, Vec<String>> = ron::from_str(expected).unwrap();
     assert!(saves.keys().eq(expected.keys()));
-    for (name, Save { entities: old, mut coroutines }) in saves {
+    for (name, (Save { entities: old, coroutines }, of_friend)) in saves {
         let (mut game, new) = game();
         game.step(3);
         let mut ids: EntityHashMap<Entity> = old.map(Entity::from_bits).into_iter().zip(new).collect();
-        coroutines.map_entities(&mut ids);
-        game.entity_mut(new[0]).insert(coroutines);
+        for (entity, mut coroutines) in new.into_iter().zip([coroutines, of_friend]) {
+            coroutines.map_entities(&mut ids);
+            game.entity_mut(entity).insert(coroutines);
+        }
         assert_eq!(go_on(&mut game, new), expected[&name], "{name}");
     }
 }
@@ -334,17 +461,40 @@ const SAID_AFTER_1: &str = include_str!("saves/forms-v1.said.ron");
 
 #[test]
 fn format_1_goes_on_from_ron() {
-    assert_all_go_on(ron::from_str(include_str!("saves/forms-v1.ron")).unwrap(), SAID_AFTER_1);
+    assert_all_go_on(of_owners(ron::from_str(include_str!("saves/forms-v1.ron")).unwrap()), SAID_AFTER_1);
 }
 
 #[test]
 fn format_1_goes_on_from_json() {
-    assert_all_go_on(serde_json::from_str(include_str!("saves/forms-v1.json")).unwrap(), SAID_AFTER_1);
+    assert_all_go_on(
+        of_owners(serde_json::from_str(include_str!("saves/forms-v1.json")).unwrap()),
+        SAID_AFTER_1,
+    );
 }
 
 #[test]
 fn format_1_goes_on_from_postcard() {
-    assert_all_go_on(postcard::from_bytes(include_bytes!("saves/forms-v1.postcard")).unwrap(), SAID_AFTER_1);
+    assert_all_go_on(
+        of_owners(postcard::from_bytes(include_bytes!("saves/forms-v1.postcard")).unwrap()),
+        SAID_AFTER_1,
+    );
+}
+
+const SAID_AFTER_2: &str = include_str!("saves/forms-v2.said.ron");
+
+#[test]
+fn format_2_goes_on_from_ron() {
+    assert_all_go_on(ron::from_str(include_str!("saves/forms-v2.ron")).unwrap(), SAID_AFTER_2);
+}
+
+#[test]
+fn format_2_goes_on_from_json() {
+    assert_all_go_on(serde_json::from_str(include_str!("saves/forms-v2.json")).unwrap(), SAID_AFTER_2);
+}
+
+#[test]
+fn format_2_goes_on_from_postcard() {
+    assert_all_go_on(postcard::from_bytes(include_bytes!("saves/forms-v2.postcard")).unwrap(), SAID_AFTER_2);
 }
 
 #[native_test]
@@ -364,11 +514,12 @@ fn store_the_saves_of_a_new_format() {
         game.step(2);
         change(&mut saved(&mut game, owner));
         let coroutines = saved(&mut game, owner).clone();
-        saves.insert(name.clone(), Save { entities: entities.map(Entity::to_bits), coroutines });
+        let of_friend = game.get::<SavedCoroutines>(friend).cloned().unwrap_or_default();
+        saves.insert(name.clone(), (Save { entities: entities.map(Entity::to_bits), coroutines }, of_friend));
         said();
         expected.insert(name, go_on(&mut game, entities));
     }
-    let version = &serde_json::to_value(&saves["ticks 0"].coroutines).unwrap()[0]["version"];
+    let version = &serde_json::to_value(&saves["ticks 0"].0.coroutines).unwrap()[0]["version"];
     let line_for_each = ron::ser::PrettyConfig::new().depth_limit(1);
     let files = [
         ("ron", ron::ser::to_string_pretty(&saves, line_for_each.clone()).unwrap().into_bytes()),

@@ -106,3 +106,68 @@ fn an_argument_that_cannot_be_written_only_matters_while_it_is_needed() {
     }
     assert_says(|| body(0..2), 2, ["2 up"]);
 }
+
+#[test]
+fn what_bevy_can_write_comes_back_in_its_order() {
+    use bevy_ecs::entity::{EntityIndexMap, EntityIndexSet};
+    use bevy_reflect::{ReflectDeserialize, ReflectSerialize};
+    use std::{collections::BTreeSet, num::NonZeroU8, path::PathBuf};
+
+    #[derive(Clone, Debug, Reflect, serde::Serialize, serde::Deserialize)]
+    #[reflect(opaque, Clone, Serialize, Deserialize)]
+    struct Dice(u64);
+    #[derive(Clone, Reflect)]
+    struct Plan {
+        laps: u32,
+        #[reflect(skip_serializing, default)]
+        cache: Arc<Vec<u8>>,
+    }
+    #[saved]
+    async fn keeps(co: SavedCo) {
+        let plain =
+            (Name::new("Ada"), PathBuf::from("a.ogg"), NonZeroU8::MAX, Dice(3), BTreeSet::from([2, 1]));
+        let plan = Plan { laps: 4, cache: Arc::default() };
+        let order = [5, 1, 4].map(|index| (Entity::from_raw_u32(index).unwrap(), index));
+        let (turns, seen): (EntityIndexMap<_>, EntityIndexSet) =
+            (order.into_iter().collect(), order.into_iter().map(|it| it.0).collect());
+        co.frames(2).await;
+        say(format!("{} {:?} {} {:?} {:?}", plain.0, plain.1, plain.2, plain.3, plain.4));
+        say(format!("{} {:?} {}", plan.laps, turns.values().collect::<Vec<_>>(), seen[1]));
+    }
+    assert_says(keeps, 2, ["2 Ada \"a.ogg\" 255 Dice(3) {1, 2}", "2 4 [5, 1, 4] 1v0"]);
+}
+
+#[test]
+fn entities_are_mapped_in_sets_and_keys_and_nothing_else_changes() {
+    use bevy_ecs::entity::MapEntities;
+    use std::collections::{BTreeSet, HashMap};
+
+    #[saved]
+    async fn board(co: SavedCo, piece: Entity, other: Entity) {
+        let all = (BTreeSet::from([piece]), HashMap::from([((1, 2), piece)]), HashMap::from([(piece, 3)]));
+        let name = Name::new("Ada");
+        co.next_frame().await;
+        say(format!("{} {} {:?} {name}", all.0.contains(&other), all.1[&(1, 2)] == other, all.2.get(&other)));
+    }
+    let mut game = game_with::<board>();
+    let [old, new] = [(); 2].map(|()| game.spawn(()).id());
+    let entity = owner(board(old, new), &mut game);
+    saved(&mut game, entity).map_entities(&mut (old, new));
+    game.step(1);
+    assert_said(["1 true true Some(3) Ada"]);
+}
+
+#[test]
+fn floats_come_back_equal_from_json() {
+    #[saved]
+    async fn trial(co: SavedCo) {
+        let times = [f32::INFINITY, f32::NEG_INFINITY, f32::NAN, 0.12];
+        race((co.seconds(f64::INFINITY), co.seconds(0.12_f32))).await;
+        say(format!("{times:?}"));
+    }
+    let mut game = game_with::<trial>();
+    owner(trial(), &mut game);
+    reload(&mut game, |it| serde_json::from_str(&serde_json::to_string(it).unwrap()).unwrap());
+    game.step(2);
+    assert_said(["2 [inf, -inf, NaN, 0.12]"]);
+}

@@ -90,6 +90,15 @@ pub const THREE_CALLS: Work = work(
     ],
 );
 
+pub const PAIR: Work = work(
+    "pair",
+    "Two on one entity",
+    &[
+        (Yield, |app, n| fresh(app, n, |mut it| _ = it.insert(Coroutines::new(bump_each_frame).with(bump_each_frame)))),
+        (Defer, |app, n| fresh(app, n, their_pair)),
+    ],
+);
+
 pub async fn bump_each_frame(co: Co) -> Result {
     loop {
         co.with(|at: &mut Position| at.0.x += 1.0)?;
@@ -146,6 +155,12 @@ pub fn their_plain(entity: EntityWorldMut) {
 pub fn their_timeout(entity: EntityWorldMut) {
     let id = entity.id();
     defer(entity.world(), async move { or(their_loop(id), AsyncWorld.sleep(HOUR)).await });
+}
+
+fn their_pair(entity: EntityWorldMut) {
+    for _ in 0..2 {
+        defer(entity.world(), their_loop(entity.id()));
+    }
 }
 
 fn their_join(entity: EntityWorldMut) {

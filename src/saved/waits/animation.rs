@@ -12,7 +12,7 @@ use crate::{
         read::{from_data, from_own_data},
         slot::Slot,
         types::{Connecting, Link, ReflectLink, Saveable, Types},
-        write::to_data,
+        writer::{VARIABLES, Writer, Written},
     },
     sync::Lent,
 };
@@ -57,9 +57,12 @@ impl<V: Saveable> Link for ToRestore<V> {
         *self = self.detached();
     }
 
-    fn to_data(&self) -> Data {
-        let variables = self.1.visit(|value| to_data(value)).unwrap_or_default();
-        to_data(&format::ToRestore { order: self.0.0, variables })
+    fn write(&self, writer: Writer) -> Written {
+        let value = self.1.visit(|value| Types::of::<V>().write(value, writer));
+        let mut fields = writer.fields();
+        fields.add_order(self.0);
+        fields.add(VARIABLES, value.unwrap_or_else(|| writer.fields().end()));
+        fields.end()
     }
 
     fn from_data(data: &Data) -> Result<Self, String> {

@@ -18,8 +18,8 @@ use crate::{
         run::Call,
         shape::Shape,
         slot::Slot,
-        types::{Connecting, Link, ReflectLink},
-        write::to_data,
+        types::{Connecting, Link, ReflectLink, Types},
+        writer::{Writer, Written},
     },
     task::Timing,
     time::Counter,
@@ -290,8 +290,8 @@ impl Link for Until {
 
     fn connect(&mut self, _: &mut Connecting) {}
 
-    fn to_data(&self) -> Data {
-        to_data(&match self.when {
+    fn write(&self, writer: Writer) -> Written {
+        let until = match self.when {
             When::Frames { is_look: true, .. } => format::Until::NextLook,
             When::Frames { count, .. } => format::Until::Frames(count),
             When::After(seconds, Timing::Real) => format::Until::RealSeconds(seconds),
@@ -302,11 +302,12 @@ impl Link for Until {
             When::Pass(Counter::LatePasses) => format::Until::LatePass,
             When::Pass(_) => format::Until::LastPass,
             When::Woken | When::Step { .. } | When::TimedStep { .. } => format::Until::Woken,
-        })
+        };
+        Types::of::<format::Until>().write(&until, writer)
     }
 
     fn samples() -> Vec<Data> {
-        vec![Self::woken().to_data()]
+        vec![Self::woken().write(Writer::Tree).into_tree()]
     }
 
     fn from_data(data: &Data) -> Result<Self, String> {

@@ -12,7 +12,7 @@ use crate::{
         subscription::SavedSubscription,
     },
     wait::{
-        Since, Subscription, Take, Ticker, Timer, anywhere, despawned_at, is_there, listen_for_messages,
+        Subscription, Take, Ticker, Timer, anywhere, despawned_at, is_there, listen_for_messages,
         never_closed, on_entity,
     },
 };
@@ -97,8 +97,7 @@ impl<R> Making<'_, R> {
 
 impl Making<'_, Co> {
     pub fn message<M: Message + Clone>(mut self, slot: Slot<SavedSubscription<M>>) -> Boxed<M> {
-        let inbox =
-            self.inbox(slot, |site| SavedSubscription(listen_for_messages(Take::One, site, Since::Now)));
+        let inbox = self.inbox(slot, |site| SavedSubscription(listen_for_messages(Take::One, site)));
         self.wait.run(Box::pin(never_closed(next(inbox.0, self.wait.site))))
     }
 

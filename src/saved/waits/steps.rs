@@ -128,6 +128,10 @@ impl<S: Step> Step for SavedStep<S> {
         S::describe()
     }
 
+    fn had_ended(&self) -> bool {
+        self.ended.is_some()
+    }
+
     fn rank(&self) -> Option<(Age, usize)> {
         self.wait.state.order.map(|(order, layer)| (order, layer.into()))
     }

@@ -1,13 +1,9 @@
 //! Writes random bodies twice, as saved and as ordinary ones. `SAVED_SEED` and `SAVED_BODIES` choose them.
 
+use crate::setting;
 use fastrand::Rng;
-use std::env;
 
 pub fn generate() -> String {
-    let setting = |name, default: u64| {
-        println!("cargo::rerun-if-env-changed={name}");
-        env::var(name).map_or(default, |text| text.parse().unwrap())
-    };
     let (seed, count) = (setting("SAVED_SEED", 0), setting("SAVED_BODIES", 60));
     let (mut saved, mut ordinary, mut cases) = (String::new(), String::new(), String::new());
     for body in 0..count {
@@ -21,12 +17,18 @@ pub fn generate() -> String {
         ordinary += &format!("pub async fn body_{body}(co: Co, mut a: i64) -> Result<i64> {text}\n");
         cases += &format!("case!(body_{body}),");
     }
-    // The one difference between the two texts is how a body is given to `call`.
-    let saved = saved.replace("CALL(", "co.call(").replace(" WITH ", "(").replace(" END", ")");
-    let ordinary = ordinary.replace("CALL(", "co.call(bound(").replace(" WITH ", ", ").replace(" END", ")");
+    // The one difference between the two texts is how a body is named with its argument.
+    let saved = spell(&saved, ["", "", "(", ")", ")"]);
+    let ordinary = spell(&ordinary, ["bound(", "co.call(bound(", ", ", ")", "))"]);
     format!(
         "mod saved {{ use super::*;\n{saved} }}\nmod ordinary {{ use super::*;\n{ordinary} }}\nfn cases() -> Vec<Case> {{ vec![{cases}] }}"
     )
+}
+
+/// Fills in `BODY name WITH argument END`, and `INLINE name WITH argument DONE` for one that is awaited itself.
+fn spell(text: &str, spellings: [&str; 5]) -> String {
+    let words = ["BODY ", "INLINE ", " WITH ", " END", " DONE"];
+    words.into_iter().zip(spellings).fold(text.into(), |text, (word, spelling)| text.replace(word, spelling))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,6 +37,10 @@ enum Kind {
     List,
     Ticker,
     Subscription,
+    Events,
+    Handle,
+    Guards,
+    Actor,
     /// It has been moved, but still hides any older variable of its name.
     Gone,
 }
@@ -159,7 +165,82 @@ impl Writer {
     }
 
     fn call(&mut self, depth: u32) -> String {
-        format!("CALL(body_{} WITH {} END)", self.rng.u64(..self.callees.div_ceil(3)) * 3, self.number(depth))
+        let (callee, argument) = (self.callee(), self.number(depth));
+        match self.rng.bool() {
+            true => format!("co.call(BODY {callee} WITH {argument} END)"),
+            false => format!("INLINE {callee} WITH {argument} DONE"),
+        }
+    }
+
+    fn callee(&mut self) -> String {
+        format!("body_{}", self.rng.u64(..self.callees.div_ceil(3)) * 3)
+    }
+
+    fn body(&mut self) -> String {
+        format!("BODY {} WITH {} END", self.callee(), self.atom())
+    }
+
+    /// A `CoEntity`.
+    fn actor(&mut self) -> &'static str {
+        let written = self.pick(&["co.me()", "co.on(friend())"]);
+        self.find(Kind::Actor, false).unwrap_or(written)
+    }
+
+    fn time_guard(&mut self) -> String {
+        let covered = self.pick(&["co.on(friend())", "co.me()", "co.group(\"bystanders\")"]);
+        format!("{covered}.{}", self.pick(&["hold()", "scale_time(0.5)", "scale_time(2.0)"]))
+    }
+
+    fn animation(&mut self) -> String {
+        let mut text = format!("{}.animate(0.1, |mark: &mut Mark| &mut mark.0)", self.actor());
+        text += &format!(".{}({} as f32)", self.pick(&["to", "by", "from"]), self.atom());
+        for option in [".ease(EaseFunction::QuadraticIn)", ".delay(0.07)", ".repeat(2)", ".yoyo()", ".repeat_delay(0.06)", ".restore()"] {
+            if self.rng.u8(..3) == 0 {
+                text += option;
+            }
+        }
+        text
+    }
+
+    /// One that listens, animates, or has to do with another entity or coroutine.
+    fn other_wait(&mut self, is_arm: bool) -> String {
+        match self.rng.u8(..13) {
+            0..3 => self.animation(),
+            3 => "co.event::<Shout>()".into(),
+            4 => "co.on(friend()).event::<Poke>()".into(),
+            5 if let Some(shouts) = self.find(Kind::Events, true).filter(|_| !is_arm) => format!("{shouts}.next()"),
+            6 => format!("co.timeout(0.2, co.on(bubble()).{}())", self.pick(&["gone", "despawned"])),
+            7 => format!("co.state(Light::{})", self.pick(&["Red", "Green"])),
+            8 => "co.timeout(0.1, core::future::pending::<()>())".into(),
+            9 if let Some(handle) = self.find(Kind::Handle, false) => format!("{handle}.finished()"),
+            10 => "co.on(friend()).changed::<Canvas>()".into(),
+            11 if self.callees > 0 => format!("co.on(friend()).call({})", self.body()),
+            _ => format!("co.wait_for(Countdown({} % 3))", self.atom()),
+        }
+    }
+
+    /// One that makes or uses a guard, a handle, or another value that stands for something in the world.
+    fn link_statement(&mut self, label: u32) -> String {
+        let (kind, value) = match self.rng.u8(..14) {
+            0 | 1 => return format!("let _guard = {};", self.time_guard()),
+            2 => return format!("let _guard = {}.restore_on_drop::<Mark>()?;", self.actor()),
+            3 => return "let _guard = co.despawn_on_drop(bubble());".into(),
+            4 if let Some(guards) = self.find(Kind::Guards, true) => return format!("{guards}.push({});", self.time_guard()),
+            5 if let Some(guards) = self.find(Kind::Guards, true) => return format!("{guards}.pop();"),
+            6 if let Some(handle) = self.find(Kind::Handle, false) => {
+                return match self.rng.u8(..3) {
+                    0 => format!("{handle}.stop();"),
+                    1 => format!("let _guard = {handle}.stop_on_drop();"),
+                    _ => format!("say(({label}, (&{handle}).await));"),
+                };
+            }
+            6..9 if self.callees > 0 => (Kind::Handle, format!("{}.branch({})", self.actor(), self.body())),
+            9 if self.callees > 0 => (Kind::Handle, format!("co.on(friend()).start({})", self.body())),
+            10 => (Kind::Actor, "co.on(friend())".into()),
+            11 => (Kind::Events, "co.events::<Shout>()".into()),
+            _ => (Kind::Guards, format!("vec![{}]", self.time_guard())),
+        };
+        format!("let {} = {value};", self.declare(kind))
     }
 
     fn test(&mut self) -> String {
@@ -191,6 +272,9 @@ impl Writer {
 
     fn wait(&mut self, depth: u32, is_arm: bool) -> String {
         let (inner, label) = (depth.saturating_sub(1), self.label());
+        if self.rng.u8(..3) == 0 {
+            return self.other_wait(is_arm);
+        }
         match self.rng.u8(..if depth == 0 { 16 } else { 24 }) {
             0 => format!("co.frames(({} % 3) as u32)", self.atom()),
             1..4 => format!("co.seconds({})", self.seconds()),
@@ -217,17 +301,16 @@ impl Writer {
                 format!("{}(({}))", self.pick(&["race", "join"]), arms.join(", "))
             }
             20 => format!("co.timeout({}, {})", self.seconds(), self.wait(inner, is_arm)),
-            21..24 if self.callees > 0 => format!(
-                "CALL(body_{} WITH {} END)",
-                self.rng.u64(..self.callees.div_ceil(3)) * 3,
-                self.atom()
-            ),
+            21..24 if self.callees > 0 => format!("co.call({})", self.body()),
             _ => "co.next_frame()".into(),
         }
     }
 
     fn statement(&mut self, depth: u32) -> String {
         let (inner, label) = (depth.saturating_sub(1), self.label());
+        if self.rng.u8(..5) == 0 {
+            return self.link_statement(label);
+        }
         let loop_label = format!("'l{label}");
         match self.rng.u8(..if depth == 0 { 30 } else { 42 }) {
             0..8 => format!("say(({label}, {}.await, co.elapsed()));", self.wait(2, false)),

@@ -16,3 +16,16 @@ fn code(section: &str) -> &str {
     assert_eq!(section.matches("```").count(), 2, "a recipe is to have one block of code: {section}");
     section.split("```").nth(1).and_then(|block| block.strip_prefix("rust")).expect("a block of Rust")
 }
+
+/// The changes that the page says make a recipe's bodies saved ones, and a function that registers them.
+pub fn as_saved(code: &str) -> String {
+    let mut saved = code.replace("async fn", "#[saved] async fn").replace("Coroutine::new", "SavedCoroutine::new");
+    let mut registrations = String::new();
+    for name in code.split("async fn ").skip(1).filter_map(|rest| rest.split('(').next()) {
+        saved = saved.replace(&format!("{name}(co: Co"), &format!("{name}(co: SavedCo"));
+        saved = saved.replace(&format!("({name})"), &format!("({name}())"));
+        saved = saved.replace(&format!("|co: Co| {name}(co, "), &format!("{name}("));
+        registrations += &format!("app.register_saved::<{name}>();");
+    }
+    format!("{saved}\nfn register(app: &mut App) {{ {registrations} }}")
+}

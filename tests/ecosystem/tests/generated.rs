@@ -6,10 +6,11 @@
 use bevy::{
     ecs::schedule::SingleThreadedExecutor,
     prelude::*,
+    state::app::StatesPlugin,
     time::{TimePlugin, TimeUpdateStrategy},
 };
-use bevy_yield::prelude::*;
-use core::{cell::RefCell, fmt::Debug, time::Duration};
+use bevy_yield::{Until, Wait, WaitContext, prelude::*, run_manual_coroutines};
+use core::{cell::{Cell, RefCell}, fmt::Debug, time::Duration};
 
 include!(concat!(env!("OUT_DIR"), "/bodies.rs"));
 
@@ -21,6 +22,52 @@ struct Turn(i64);
 
 #[derive(Message, Reflect, Clone, Debug)]
 struct Hit(i64);
+
+#[derive(Component, Reflect, Clone, Debug)]
+struct Mark(f32);
+
+#[derive(Event, Reflect, Clone, Debug)]
+struct Shout(i64);
+
+#[derive(EntityEvent, Reflect, Clone, Debug)]
+struct Poke {
+    entity: Entity,
+}
+
+#[derive(States, Reflect, Clone, Debug, Default, PartialEq, Eq, Hash)]
+enum Light {
+    #[default]
+    Red,
+    Green,
+}
+
+#[derive(Clone, Reflect)]
+struct Countdown(i64);
+
+impl Wait for Countdown {
+    type Output = ();
+
+    fn check(&mut self, _: &mut WaitContext) -> ControlFlow<(), Until> {
+        self.0 = loud(0, self.0) - 1;
+        match self.0 {
+            ..0 => ControlFlow::Break(()),
+            0 => ControlFlow::Continue(Until::next_look()),
+            _ => ControlFlow::Continue(Until::seconds(0.06)),
+        }
+    }
+}
+
+thread_local!(static OTHERS: Cell<[Entity; 2]> = Cell::new([Entity::PLACEHOLDER; 2]));
+
+/// It has the components of the body's own entity, and a bystander that shows how its time passes.
+fn friend() -> Entity {
+    OTHERS.get()[0]
+}
+
+/// It is there to be despawned, and another then takes its place.
+fn bubble() -> Entity {
+    OTHERS.get()[1]
+}
 
 thread_local!(static SAID: RefCell<Vec<String>> = RefCell::default());
 
@@ -79,7 +126,10 @@ enum Way {
 
 fn new_app() -> App {
     let mut app = App::new();
-    app.add_plugins((TimePlugin, CoroutinePlugin::default()))
+    app.add_plugins((TimePlugin, StatesPlugin, CoroutinePlugin::default()))
+        .init_state::<Light>()
+        .add_systems(PreUpdate, |turn: Res<Turn>, all: Query<&mut Canvas>| all.into_iter().for_each(|mut it| it.0 = turn.0))
+        .add_systems(Update, run_manual_coroutines)
         .add_message::<Hit>()
         .insert_resource(Turn(0))
         .insert_resource(Time::<Fixed>::from_seconds(0.04))
@@ -98,8 +148,16 @@ fn new_app() -> App {
 fn play(case: &Case, seed: u64, way: Way) -> Vec<String> {
     let (mut app, mut rng) = (new_app(), fastrand::Rng::with_seed(seed));
     let (argument, no_drift) = (rng.i64(0..9), rng.u8(..3) == 0);
-    let clock = [Clock::Virtual, Clock::Virtual, Clock::Real, Clock::Fixed][rng.usize(..4)];
-    let entity = app.world_mut().spawn(Canvas(0)).id();
+    let clock = [Clock::Virtual, Clock::Virtual, Clock::Real, Clock::Fixed, Clock::Manual][rng.usize(..5)];
+    let [entity, other] = [(); 2].map(|()| app.world_mut().spawn((Canvas(0), Mark(0.0))).id());
+    OTHERS.set([other, app.world_mut().spawn_empty().id()]);
+    let bystander = async |co: Co| {
+        loop {
+            co.next_frame().await;
+            say(("frame of the bystander", co.elapsed()));
+        }
+    };
+    app.world_mut().entity_mut(other).start_coroutine(Coroutine::new(bystander).group("bystanders"));
     let mut handle = CoroutineHandle::default();
     if way == Way::Ordinary {
         let coroutine = (case.ordinary)(argument).clock(clock);
@@ -131,14 +189,25 @@ fn play(case: &Case, seed: u64, way: Way) -> Vec<String> {
             _ => {}
         }
         if way == Way::Reloaded {
-            let mut saved = world.get_mut::<SavedCoroutines>(entity).unwrap();
-            *saved = match frame % 2 {
-                0 => ron::from_str(&ron::to_string(&*saved).unwrap()).unwrap(),
-                _ => postcard::from_bytes(&postcard::to_allocvec(&*saved).unwrap()).unwrap(),
-            };
+            for mut saved in world.query::<&mut SavedCoroutines>().iter_mut(world) {
+                *saved = match frame % 2 {
+                    0 => ron::from_str(&ron::to_string(&*saved).unwrap()).unwrap(),
+                    _ => postcard::from_bytes(&postcard::to_allocvec(&*saved).unwrap()).unwrap(),
+                };
+            }
         }
         world.insert_resource(Turn(frame));
-        world.entity_mut(entity).insert(Canvas(frame));
+        match rng.u8(..6) {
+            0 | 1 => world.trigger(Shout(frame)),
+            2 => world.trigger(Poke { entity: other }),
+            3 => world.insert_resource(NextState::Pending(if rng.bool() { Light::Red } else { Light::Green })),
+            _ => {}
+        }
+        say(("marks of the frame", [entity, other].map(|it| world.get::<Mark>(it).unwrap().0)));
+        if world.get_entity(bubble()).is_err() {
+            say("popped");
+            OTHERS.set([other, world.spawn_empty().id()]);
+        }
         world.write_message_batch((0..rng.i64(0..3)).map(|index| Hit((frame + index) % 9)));
         world.insert_resource(TimeUpdateStrategy::ManualDuration(Duration::from_millis(
             [10, 40, 50, 130][rng.usize(..4)],
@@ -147,6 +216,7 @@ fn play(case: &Case, seed: u64, way: Way) -> Vec<String> {
         app.update();
     }
     app.world_mut().despawn(entity);
+    app.world_mut().despawn(other);
     SAID.take()
 }
 

@@ -13,9 +13,12 @@ mod flow;
 mod harness;
 mod inspector;
 mod moonshine;
+mod netcode;
 mod physics;
 mod remote;
+mod replication;
 mod rollback;
+mod saved_recipes;
 mod scenes;
 mod ui;
 
