@@ -119,7 +119,7 @@ pub mod generated {
     pub use super::{
         body::new_body,
         code::code,
-        items::SavedItems,
+        items::saved_items,
         machine::{DEFAULTS, Machine, SUSPEND, arrived},
         probes::{Probe, Untold, same_type},
         scopes::{Declared, Taken},

@@ -6,7 +6,7 @@ use crate::{
     stage::{self, Art, GOLD, GROUND, MINT, ROSE},
 };
 use bevy::prelude::*;
-use bevy_yield::prelude::*;
+use bevy_yield::{RunLastCoroutines, prelude::*};
 use std::collections::VecDeque;
 
 const REMEMBERED_FRAMES: usize = 1200;
@@ -25,7 +25,9 @@ pub fn run() -> AppExit {
         .add_plugins(fight::plugin)
         .init_resource::<Notice>()
         .add_systems(PostStartup, set_scene)
-        .add_systems(Update, (walk, save_or_load, rewind).chain())
+        .add_systems(Update, walk)
+        // All that this frame has sent to the coroutines has reached them by then, so a save is whole.
+        .add_systems(RunLastCoroutines, (save_or_load, rewind).chain().after(CoroutineSystems::Last))
         .add_systems(RunCoroutines, (show_fighters, show_danger, show_status).after(CoroutineSystems::Main))
         .run()
 }

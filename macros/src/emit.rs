@@ -215,9 +215,9 @@ impl Emitter<'_> {
         }
         let empty = |&local: &LocalId| {
             let span = self.graph.locals[local].ident.span();
-            let mut slot = slot(local);
-            slot.set_span(slot.span().located_at(span));
-            quote_spanned!(span=> ::bevy_yield::__saved::empty(#slot))
+            let slot = slot(local);
+            // An error points at the argument, which this puts at the variable.
+            quote_spanned!(span=> ::bevy_yield::__saved::empty(::core::convert::identity(#slot)))
         };
         let tree = pairs(&self.slots.keys().map(empty).collect::<Vec<_>>());
         quote!(#code #machine.describe(#tree))

@@ -131,6 +131,13 @@ impl Skipping<'_> {
 
     fn look_at(&mut self, task: &Arc<Task>, mut news: News) {
         let order = task.order();
+        // A task that a load has replaced shares its order with the new one.
+        if self.members.get(&order).is_some_and(|member| !Arc::ptr_eq(&member.task, task)) {
+            if task.is_over() {
+                return;
+            }
+            self.release(order);
+        }
         if !task.with(|state| self.is_member(state)) {
             self.release(order);
             // Its wake went to the skip, and must now reach the pass.

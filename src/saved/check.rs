@@ -249,7 +249,7 @@ impl<'a> Saves<'a> {
         {
             let saved = self.clean_up(other, sample);
             if let Some((variable, nth)) = clean_up.guard.clone() {
-                let guard = Guard { order: saved.order, on_drop: Undo::CleanUp };
+                let guard = Guard::new(saved.order, Undo::CleanUp);
                 bottom.guards.push(format::KeptGuard { variable, nth, guard });
             }
             clean_ups.push(saved);

@@ -11,6 +11,7 @@ use super::{
     format::Reference,
     guards::MakeGuard,
     loader::{Dormant, Loader},
+    run::Run,
     start::start_unless_loaded,
     subscription::Backlog,
     types::{Connecting, Link},
@@ -161,8 +162,15 @@ fn find_parent(world: &mut World, dormant: &Dormant, loaded: &BTreeMap<(Entity, 
     match parent {
         Some(parent) if parent.has_ended() => task.stop(Why::ParentEnded),
         Some(parent) => {
+            task.become_branch_of(parent.clone());
             // A skip from before the load is in the data of all that were still in it.
-            task.become_branch_of(parent, *since);
+            let is_skip_new = match Run::of(&parent).filter(|_| parent.has(Flags::DORMANT)) {
+                Some(run) => run.has_new_skip(&parent),
+                None => parent.with(|state| state.skip().is_some_and(|skip| skip.id > *since)),
+            };
+            if is_skip_new {
+                task.join_skip_of(&parent);
+            }
             task.change_rate(|_| {});
         }
         None => {}

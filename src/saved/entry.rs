@@ -138,7 +138,10 @@ impl Entry {
                     Control::Stop(_) => _ = settings.stopped_at.get_or_insert_with(Age::now),
                     Control::Pause(is_paused) => settings.is_paused = is_paused,
                     Control::Speed(speed) => settings.speed = speed,
-                    Control::Skip(id) => settings.skip = Some(id),
+                    Control::Skip(id) => {
+                        settings.skip = Some(id);
+                        settings.is_skip_new = true;
+                    }
                 }
             }
             Self::Unread(data) => {
@@ -153,6 +156,7 @@ impl Entry {
                     Control::Speed(speed) => settings.set("speed", Data::Float(speed)),
                     Control::Skip(id) => {
                         settings.set("is_skipping", Data::Bool(true));
+                        settings.set("is_skip_new", Data::Bool(true));
                         settings.set("skip_order", Data::Unsigned(id.0));
                     }
                 }

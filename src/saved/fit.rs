@@ -156,7 +156,7 @@ impl Bodies {
                 Some((shape.variables[guard].name, shape.nth_in_scope(guard, place)))
             });
             let (variable, nth) = variable.unwrap_or_default();
-            let guard = Guard { order: clean_up.order, on_drop: Undo::CleanUp };
+            let guard = Guard::new(clean_up.order, Undo::CleanUp);
             holder.guards.push(format::KeptGuard { variable: variable.into(), nth, guard });
         }
     }
@@ -398,7 +398,7 @@ fn read_variables(
         } else if let Some(clean_up) = shape.clean_up_kept_in(slot)
             && (is_format_1 || clean_up.is_optional)
         {
-            fill(slot, &as_value(&Guard { order: 0, on_drop: Undo::Nothing }))?;
+            fill(slot, &as_value(&Guard::new(0, Undo::Nothing)))?;
         } else if !variable.has_default {
             return Err(wrong(variable.name, advice_for_missing(variable.name, variable.was, &unused)));
         }

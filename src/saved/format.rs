@@ -52,6 +52,9 @@ pub(super) struct Settings {
     /// Equal for those that skip together.
     #[reflect(default)]
     pub skip_order: u64,
+    /// The skip has yet to reach its branches.
+    #[reflect(default)]
+    pub is_skip_new: bool,
     #[reflect(default)]
     pub stop_order: u64,
     #[reflect(default)]
@@ -174,6 +177,15 @@ pub(super) struct CleanUp {
 pub(super) struct Guard {
     pub order: u64,
     pub on_drop: Undo,
+    /// It is a time guard on its coroutine's own entity.
+    #[reflect(default)]
+    pub covers_maker: bool,
+}
+
+impl Guard {
+    pub fn new(order: u64, on_drop: Undo) -> Self {
+        Self { order, on_drop, covers_maker: false }
+    }
 }
 
 #[derive(Clone, Reflect)]

@@ -35,7 +35,7 @@ struct Dormant {
 
 #[derive(Clone)]
 enum Purpose {
-    Time(TimeTarget, Effect, Option<Site>),
+    Time { target: TimeTarget, effect: Effect, covers_maker: bool, site: Option<Site> },
     Despawn(Entity),
     Restore(Entity, Arc<dyn KeptComponent>),
     Stop(Reference),
@@ -83,8 +83,14 @@ impl Dormant {
             }
             _ => return Self { age: Age::NONE, undo: Purpose::Nothing },
         };
-        let undo = if let Some(TimeEffect { target, guard, .. }) = tie.purpose() {
-            Purpose::Time(target.clone(), guard.effect, Some(guard.site))
+        let undo = if let Some(TimeEffect { target, guard, covers_maker, .. }) = tie.purpose() {
+            let covers_maker = *covers_maker == Some(true);
+            Purpose::Time {
+                target: target.clone(),
+                effect: guard.effect,
+                covers_maker,
+                site: Some(guard.site),
+            }
         } else if let Some(&Despawning(entity)) = tie.purpose() {
             Purpose::Despawn(entity)
         } else if let Some(Restoring { entity, kept }) = tie.purpose() {
@@ -106,11 +112,13 @@ impl Dormant {
     fn connect(self, connecting: &mut Connecting) -> Tie {
         let age = self.age;
         match self.undo {
-            Purpose::Time(mut target, effect, site) => {
+            Purpose::Time { mut target, effect, covers_maker, site } => {
                 if let TimeTarget::Entity(entity) | TimeTarget::WithDescendants(entity) = &mut target {
                     *entity = connecting.entity(*entity);
                 }
-                TimeGuard::aged(target, effect, site.unwrap_or(connecting.site), age).0.clone()
+                TimeGuard::aged(target, effect, Some(covers_maker), site.unwrap_or(connecting.site), age)
+                    .0
+                    .clone()
             }
             Purpose::Despawn(entity) => Despawning(connecting.entity(entity)).guard(age).0.clone(),
             Purpose::Restore(entity, kept) => {
@@ -138,7 +146,9 @@ pub(super) type MakeGuard = Box<dyn FnOnce() -> CleanupGuard>;
 fn map_entities(tie: &mut Tie, mapper: &mut dyn EntityMapper) -> bool {
     let mut dormant = Dormant::of(tie);
     let has_changed = match &mut dormant.undo {
-        Purpose::Time(TimeTarget::Entity(entity) | TimeTarget::WithDescendants(entity), ..)
+        Purpose::Time {
+            target: TimeTarget::Entity(entity) | TimeTarget::WithDescendants(entity), ..
+        }
         | Purpose::Despawn(entity)
         | Purpose::Stop(Reference { entity, .. }) => map_entity(entity, mapper),
         Purpose::Restore(entity, kept) => {
@@ -193,7 +203,7 @@ pub(super) fn read(guard: &format::Guard) -> Result<Tie, String> {
             Covered::Group(name) => TimeTarget::Crowd(Crowd::Group(name.clone().into())),
             Covered::Gameplay => TimeTarget::Crowd(Crowd::Gameplay),
         };
-        Purpose::Time(target, effect, None)
+        Purpose::Time { target, effect, covers_maker: guard.covers_maker, site: None }
     };
     let undo = match &guard.on_drop {
         Undo::Hold(covered) => time(covered, Effect::Hold),
@@ -240,8 +250,12 @@ impl Link for Tie {
 
     fn write(&self, writer: Writer) -> Written {
         let Dormant { age, undo } = Dormant::of(self);
+        let mut fields = writer.fields();
+        if let Purpose::Time { covers_maker: true, .. } = undo {
+            fields.add("covers_maker", writer.bool(true));
+        }
         let on_drop = match undo {
-            Purpose::Time(target, effect, _) => write_time(&target, effect, writer),
+            Purpose::Time { target, effect, .. } => write_time(&target, effect, writer),
             Purpose::Despawn(entity) => writer.variant("Despawn", [writer.entity(entity)]),
             Purpose::Restore(entity, kept) => write_restore(entity, &*kept, writer),
             Purpose::Stop(reference) => writer.variant("Stop", [reference.write(writer)]),
@@ -249,7 +263,6 @@ impl Link for Tie {
             Purpose::CleanUp => writer.text("CleanUp"),
             Purpose::Nothing => writer.text("Nothing"),
         };
-        let mut fields = writer.fields();
         fields.add_order(age);
         fields.add("on_drop", on_drop);
         fields.end()

@@ -1,7 +1,5 @@
 //! What a `for` loop with an await in it can go through. Rust's own iterators are not data.
 
-#![expect(missing_docs, reason = "only the code from the macro sees these")]
-
 use bevy_reflect::Reflect;
 use core::{
     iter::Rev,
@@ -19,6 +17,12 @@ pub trait SavedItems {
     type Iter: Iterator;
 
     fn into_saved_iter(self) -> Self::Iter;
+}
+
+/// Begins a loop. With the result as a parameter, the compiler complains once of a wrong type, and not at each use.
+#[inline]
+pub fn saved_items<T: SavedItems<Iter = I>, I>(items: T) -> I {
+    items.into_saved_iter()
 }
 
 /// What is left of a collection.

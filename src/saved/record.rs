@@ -61,6 +61,8 @@ pub(super) struct Settings {
     pub speed: f64,
     /// The skip that it is to take part in.
     pub skip: Option<Age>,
+    /// That was asked for during a load, and so has yet to reach its branches.
+    pub is_skip_new: bool,
     /// When it was stopped, if it has yet to clean up.
     pub stopped_at: Option<Age>,
     pub parent: Option<Reference>,
@@ -82,6 +84,7 @@ impl Default for Settings {
             is_paused: false,
             speed: 1.0,
             skip: None,
+            is_skip_new: false,
             stopped_at: None,
             parent: None,
             ties: Ties::default(),
@@ -189,6 +192,7 @@ impl Settings {
         fields.add("is_stopped", writer.bool(self.stopped_at.is_some()));
         fields.add_aside("skip_order", || order(self.skip?));
         fields.add_aside("stop_order", || order(self.stopped_at?));
+        add_flag(&mut fields, "is_skip_new", self.is_skip_new, writer);
         add_flag(&mut fields, "queue", self.overlap == Overlap::Queue, writer);
         add_flag(&mut fields, "unless_running", self.overlap == Overlap::Refuse, writer);
         add_flag(&mut fields, "is_unowned", self.is_unowned, writer);
@@ -229,6 +233,7 @@ impl Settings {
             is_paused: saved.is_paused,
             speed: saved.speed,
             skip: saved.is_skipping.then(|| Age::loaded(saved.skip_order)),
+            is_skip_new: saved.is_skip_new,
             stopped_at: saved.is_stopped.then(|| Age::loaded(saved.stop_order)),
             parent: saved.parent,
             ties: Ties {

@@ -163,6 +163,13 @@ impl Run {
         self.state.with(|state| state.record.clone())
     }
 
+    /// For a dormant task. See [`Settings::is_skip_new`].
+    pub fn has_new_skip(&self, task: &Task) -> bool {
+        let Some(skip) = task.with(|state| Some(state.skip()?.id)) else { return false };
+        self.loaded_from()
+            .is_none_or(|it| it.head.settings.is_skip_new || it.head.settings.skip != Some(skip))
+    }
+
     /// From now on its task says what its clock shows. Gives what that was saved with.
     pub fn take_loaded_clock(&self) -> Option<ClockState> {
         self.state.with(|state| state.record.take_if(|_| !state.is_frozen))?.head.clock
@@ -287,6 +294,7 @@ impl Run {
             if task.has(Flags::DORMANT) {
                 head.owner = loaded.head.owner.or(head.owner);
                 head.settings.parent = loaded.head.settings.parent;
+                head.settings.is_skip_new = self.has_new_skip(task);
             }
         }
         Some(Ok(Reading::Live(head, clean_ups)))
@@ -330,6 +338,7 @@ fn read_task(task: &Task, made_at: Age) -> Option<(Head, Phase, Option<Arc<Task>
             is_paused: control.pauses.contains(Pauses::HANDLE),
             speed: control.speed.unwrap_or(1.0),
             skip: control.skip.as_ref().map(|skip| skip.id),
+            is_skip_new: false,
             stopped_at: state.flags.intersects(Flags::STOPPED | Flags::DOOMED).then_some(saved.stopped_at),
             parent: None,
             ties: saved.ties.clone(),

@@ -30,17 +30,10 @@ impl<T> fmt::Debug for Slot<T> {
 }
 
 /// What can be kept across an await in a saved body.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be saved: keep an owned value that is `Clone` and `Reflect`",
-    label = "this is still needed after an await, or by a closure that a load has to make again",
-    note = "a type of your own needs `#[derive(Clone, Reflect)]`",
-    note = "write a closure where it is used, and deal with a `Result` before the next await"
-)]
 pub trait Storable: FromReflect + Reflectable {
     fn copy(&self) -> Self;
 }
 
-#[diagnostic::do_not_recommend]
 impl<T: Saveable> Storable for T {
     #[inline]
     fn copy(&self) -> Self {
@@ -48,7 +41,6 @@ impl<T: Saveable> Storable for T {
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<T: Saveable> Storable for StopOnDrop<T> {
     fn copy(&self) -> Self {
         self.share()
@@ -56,7 +48,8 @@ impl<T: Saveable> Storable for StopOnDrop<T> {
 }
 
 /// One slot.
-pub(super) struct Kept<T>(pub Option<T>);
+#[derive(Debug)]
+pub struct Kept<T>(pub(super) Option<T>);
 
 impl<T: Storable> Clone for Kept<T> {
     #[inline]
@@ -145,8 +138,41 @@ impl<A: Tree, B: Tree> Tree for (A, B) {
 }
 
 /// An empty slot. This is the one place where the compiler complains of a type that cannot be saved.
-pub fn empty<T: Storable>(_: Slot<T>) -> impl Tree {
-    Kept::<T>(None)
+pub fn empty<T: HasSlot<Marker, Slot = K>, Marker, K>(_: Slot<T>) -> K {
+    T::empty()
+}
+
+/// [`Storable`], for the compiler's message. With only one impl for all types, the compiler would take that
+/// for a wrong type too, and complain again of all that holds its slot.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be saved: keep an owned value that is `Clone` and `Reflect`",
+    label = "this is still needed after an await, or by a closure that a load has to make again",
+    note = "a type of your own needs `#[derive(Clone, Reflect)]`",
+    note = "write a closure where it is used, and deal with a `Result` before the next await"
+)]
+pub trait HasSlot<Marker> {
+    type Slot;
+
+    fn empty() -> Self::Slot;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Storable> HasSlot<()> for T {
+    type Slot = Kept<T>;
+
+    fn empty() -> Kept<T> {
+        Kept(None)
+    }
+}
+
+/// No type is.
+pub trait Impossible {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Impossible> HasSlot<bool> for T {
+    type Slot = ();
+
+    fn empty() {}
 }
 
 /// For a body that has no slots.

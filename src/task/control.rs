@@ -8,7 +8,7 @@ use crate::{
     age::Age,
     coroutine::{Options, Overlap, Value},
     sync::attempt,
-    time::{OwnClock, Pass},
+    time::OwnClock,
 };
 use bevy_ecs::error::BevyError;
 use core::mem;
@@ -144,24 +144,16 @@ impl Task {
         drop(waiters);
     }
 
-    /// For a task that has yet to start, or is dormant. It joins its parent's skip, unless that is older than `since`.
-    pub fn become_branch_of(self: &Arc<Self>, parent: Arc<Task>, since: Age) {
-        let (skip, inherited, parents_pass) = parent.with(|state| {
+    /// For a task that has yet to start, or is dormant.
+    pub fn become_branch_of(self: &Arc<Self>, parent: Arc<Task>) {
+        let inherited = parent.with(|state| {
             state.control().branches.add(self.clone());
-            (
-                state.skip().filter(|skip| skip.id > since).cloned(),
-                state.flags & (Flags::NO_DRIFT | Flags::KEPT_ON_INSERT),
-                Pass::of(state.clock),
-            )
+            state.flags & (Flags::NO_DRIFT | Flags::KEPT_ON_INSERT)
         });
-        let pass = self.with(|state| {
+        self.with(|state| {
             state.control().parent = Some(parent);
             state.flags |= inherited;
-            Pass::of(state.clock)
         });
-        if let Some(skip) = skip {
-            self.join_skip(&if pass == parents_pass { skip } else { Arc::default() });
-        }
     }
 
     /// The branches that have not ended, oldest first.

@@ -10,6 +10,7 @@ use std::{
 
 /// One request to skip, which several coroutines may share.
 pub(crate) struct Skip {
+    #[cfg_attr(not(feature = "save"), expect(dead_code, reason = "only saves read it"))]
     pub id: Age,
     /// What the skip has yet to look at. Its members hold it, so it does not hold them.
     news: Lock<Vec<(Weak<Task>, News)>>,
@@ -81,6 +82,15 @@ impl Task {
                 skip.tell(self, News::Changed);
             }
         });
+    }
+
+    /// For a new branch. Those that resume in different passes skip apart.
+    pub fn join_skip_of(self: &Arc<Self>, parent: &Task) {
+        let (skip, parents_pass) = parent.with(|state| (state.skip().cloned(), Pass::of(state.clock)));
+        let pass = self.with(|state| Pass::of(state.clock));
+        if let Some(skip) = skip {
+            self.join_skip(&if pass == parents_pass { skip } else { Arc::default() });
+        }
     }
 
     /// Takes the coroutine and its branches out of any skip.

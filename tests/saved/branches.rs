@@ -130,3 +130,19 @@ fn a_speed_on_the_component_counts_once_for_a_branch() {
         assert_said(["4 fires"]);
     }
 }
+
+#[test]
+fn a_skip_right_after_a_load_reaches_a_branch_on_another_entity_and_is_saved_so() {
+    #[saved]
+    async fn tank(co: SavedCo) {
+        co.on(co.spawn(())).branch(nap(5.0, "fires"));
+        co.frames(9).await;
+    }
+    let mut game = game_with::<tank>();
+    let entity = owner(tank(), &mut game);
+    reload(&mut game, through_ron);
+    saved(&mut game, entity).skip();
+    reload(&mut game, through_ron);
+    game.step(1);
+    assert_said(["1 fires"]);
+}

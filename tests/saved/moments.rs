@@ -216,3 +216,22 @@ fn a_step_that_has_ended_under_a_hold_resumes_as_that_lifts() {
     };
     assert_plays::<fade, _>(5, set_up, |_, _, _| {}, ["3 faded"]);
 }
+
+#[test]
+fn a_skip_of_a_group_right_after_a_load_reaches_a_member_that_a_loaded_guard_scales() {
+    #[saved]
+    async fn haste(co: SavedCo, friend: Entity) {
+        let _fast = co.on(friend).scale_time(2.0).with_descendants();
+        co.seconds(9.0).await;
+    }
+    let mut game = game_with::<haste>();
+    game.0.register_saved::<nap>();
+    let friend = owner(SavedCoroutine::new(nap(5.0, "up")).group("actors"), &mut game);
+    owner(haste(friend), &mut game);
+    game.once(Update, |world: &mut World| {
+        reload(world, Clone::clone);
+        world.coroutine_group("actors").skip();
+    });
+    game.step(2);
+    assert_said(["1 up"]);
+}

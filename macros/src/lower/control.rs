@@ -192,7 +192,7 @@ impl Lowering {
         let names = self.names_of_loop(&pattern);
         self.loops.push((iterator.clone(), names));
         let begin = match self.search(&parse_quote!(#body)).has_await {
-            true => quote_spanned!(span=> ::bevy_yield::__saved::SavedItems::into_saved_iter(#items)),
+            true => quote_spanned!(span=> ::bevy_yield::__saved::saved_items(#items)),
             false => quote_spanned!(span=> ::core::iter::IntoIterator::into_iter(#items)),
         };
         let repeat = parse_quote! {

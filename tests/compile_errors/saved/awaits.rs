@@ -5,15 +5,32 @@ async fn foreign_future(co: SavedCo) {
     std::future::ready(()).await;
 }
 
+async fn helper(co: Co) {}
+
 #[saved]
-async fn unsupported_wait(co: SavedCo) {
-    co.me().despawned().await;
+async fn ordinary_helper(co: SavedCo) {
+    helper(*co).await;
 }
 
 #[saved]
-async fn future_in_a_variable(co: SavedCo) {
-    let nap = co.seconds(1.0);
-    nap.await;
+async fn all_of_a_list(co: SavedCo) {
+    join_all([co.seconds(1.0)]).await;
+}
+
+#[saved]
+async fn first_of_a_list(co: SavedCo) {
+    race_all([co.seconds(1.0)]).await;
+}
+
+#[saved]
+async fn background(co: SavedCo) {
+    co.background(async {}).await;
+}
+
+#[saved]
+async fn signal(co: SavedCo) {
+    let (_sender, mut receiver) = co.signal::<u32>();
+    _ = receiver.next().await;
 }
 
 #[saved]

@@ -1,17 +1,6 @@
 use bevy_yield::prelude::*;
 
 #[saved]
-async fn guard_that_moves(co: SavedCo) {
-    let guard = co.on_drop(|_| {});
-    let _all = vec![guard];
-}
-
-#[saved]
-async fn guard_with_no_variable(co: SavedCo) {
-    co.on_drop(|_| {});
-}
-
-#[saved]
 async fn in_a_closure(co: SavedCo) {
     (0..2).for_each(|_| co.on_end(|_| {}));
 }

@@ -14,10 +14,12 @@ async fn closure(co: SavedCo) {
     double(1);
 }
 
+#[derive(bevy_ecs::message::Message, Clone)]
+struct Plain;
+
 #[saved]
-async fn guard(co: SavedCo) {
-    let _stun = co.me().hold();
-    co.next_frame().await;
+async fn message(co: SavedCo) {
+    co.message::<Plain>().await;
 }
 
 #[saved]

@@ -59,10 +59,10 @@ mod save_anywhere {
         let file = std::env::temp_dir().join(format!("bevy_yield_{}_crop.ron", std::process::id()));
         let mut app = game_with(plugin);
         app.command(plant);
-        app.step_frames(30).command(|commands| save(commands, &file));
+        app.insert_resource(SaveFile(file.clone())).step_frames(29).tap(KeyCode::F5);
 
         let mut app = game_with(plugin);
-        app.command(|commands| load(commands, &file));
+        app.insert_resource(SaveFile(file.clone())).tap(KeyCode::F9);
         std::fs::remove_file(file).unwrap();
         assert_eq!(app.step_until(|crop: Single<&Crop>| crop.0 == 1, 999), 570);
     }
