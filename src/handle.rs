@@ -17,6 +17,7 @@ use core::{
     hash::{Hash, Hasher},
     marker::PhantomData,
     panic::Location,
+    panic::{RefUnwindSafe, UnwindSafe},
 };
 use std::sync::Arc;
 
@@ -47,6 +48,10 @@ pub struct CoroutineHandle<T = ()> {
     pub(crate) dormant: Option<Arc<dyn core::any::Any + Send + Sync>>,
     value: PhantomData<fn() -> T>,
 }
+
+// What `dormant` holds never changes.
+impl<T> UnwindSafe for CoroutineHandle<T> {}
+impl<T> RefUnwindSafe for CoroutineHandle<T> {}
 
 impl<T> CoroutineHandle<T> {
     pub(crate) fn new(task: Arc<Task>) -> Self {

@@ -119,7 +119,8 @@ pub fn costs() {
     for (title, work, undone) in rows {
         let mut saved = arena(|rest| saved_fighter(rest).into());
         let mut ordinary = arena(|rest| Coroutine::new(move |co: Co| fighter(co, rest)));
-        let turns: Vec<_> = (0..TURNS).map(|_| (time(work, &mut saved), time(nine_frames, &mut ordinary))).collect();
+        let turns: Vec<_> =
+            (0..TURNS).map(|_| (time(work, &mut saved), time(nine_frames, &mut ordinary))).collect();
         for _ in 0..2 * TURNS * undone {
             frame(&mut saved);
         }

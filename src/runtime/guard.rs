@@ -7,6 +7,7 @@ use crate::{
     task::{Cleanup, Flags, Hub, Mail},
 };
 use core::any::Any;
+use core::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 pub(crate) struct Guarded {
@@ -27,6 +28,10 @@ pub(crate) enum Tie {
     #[cfg(feature = "save")]
     Dormant(Arc<dyn Any + Send + Sync>),
 }
+
+// What a guard is for never changes.
+impl UnwindSafe for Tie {}
+impl RefUnwindSafe for Tie {}
 
 impl Tie {
     pub fn new(hub: Arc<Hub>, purpose: impl Any + Send + Sync, cleanup: Cleanup) -> Self {

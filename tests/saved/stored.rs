@@ -255,7 +255,8 @@ async fn guards(co: SavedCo, form: u32, friend: Entity) -> Result {
             0 => co.on(friend).hold(),
             1 => co.on(friend).scale_time(0.5).with_descendants(),
             2 => co.group("band").scale_time(0.5),
-            _ => co.gameplay().hold(),
+            3 => co.gameplay().hold(),
+            _ => co.me().hold(),
         };
         let _unmentioned = vec![co.me().restore_on_drop::<Health>()?];
         let _stops = co.start(beats()).stop_on_drop();
@@ -365,7 +366,7 @@ fn scenes() -> Vec<Scene> {
         (3, beats) => beats.clock(Clock::Fixed),
         (_, beats) => beats.clock(Clock::Manual),
     });
-    forms("guards", 4, |form, friend| guards(form, friend).into());
+    forms("guards", 5, |form, friend| guards(form, friend).into());
     forms("branches", 1, |_, friend| branches(friend).into());
     forms("hears", 6, |form, friend| hears(form, friend).into());
     forms("animates", 2, |form, _| animates(0.45 * form as f32).into());

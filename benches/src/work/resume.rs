@@ -94,7 +94,9 @@ pub const PAIR: Work = work(
     "pair",
     "Two on one entity",
     &[
-        (Yield, |app, n| fresh(app, n, |mut it| _ = it.insert(Coroutines::new(bump_each_frame).with(bump_each_frame)))),
+        (Yield, |app, n| {
+            fresh(app, n, |mut it| _ = it.insert(Coroutines::new(bump_each_frame).with(bump_each_frame)))
+        }),
         (Defer, |app, n| fresh(app, n, their_pair)),
     ],
 );

@@ -194,7 +194,14 @@ impl Writer {
     fn animation(&mut self) -> String {
         let mut text = format!("{}.animate(0.1, |mark: &mut Mark| &mut mark.0)", self.actor());
         text += &format!(".{}({} as f32)", self.pick(&["to", "by", "from"]), self.atom());
-        for option in [".ease(EaseFunction::QuadraticIn)", ".delay(0.07)", ".repeat(2)", ".yoyo()", ".repeat_delay(0.06)", ".restore()"] {
+        for option in [
+            ".ease(EaseFunction::QuadraticIn)",
+            ".delay(0.07)",
+            ".repeat(2)",
+            ".yoyo()",
+            ".repeat_delay(0.06)",
+            ".restore()",
+        ] {
             if self.rng.u8(..3) == 0 {
                 text += option;
             }
@@ -208,7 +215,9 @@ impl Writer {
             0..3 => self.animation(),
             3 => "co.event::<Shout>()".into(),
             4 => "co.on(friend()).event::<Poke>()".into(),
-            5 if let Some(shouts) = self.find(Kind::Events, true).filter(|_| !is_arm) => format!("{shouts}.next()"),
+            5 if let Some(shouts) = self.find(Kind::Events, true).filter(|_| !is_arm) => {
+                format!("{shouts}.next()")
+            }
             6 => format!("co.timeout(0.2, co.on(bubble()).{}())", self.pick(&["gone", "despawned"])),
             7 => format!("co.state(Light::{})", self.pick(&["Red", "Green"])),
             8 => "co.timeout(0.1, core::future::pending::<()>())".into(),
@@ -225,7 +234,9 @@ impl Writer {
             0 | 1 => return format!("let _guard = {};", self.time_guard()),
             2 => return format!("let _guard = {}.restore_on_drop::<Mark>()?;", self.actor()),
             3 => return "let _guard = co.despawn_on_drop(bubble());".into(),
-            4 if let Some(guards) = self.find(Kind::Guards, true) => return format!("{guards}.push({});", self.time_guard()),
+            4 if let Some(guards) = self.find(Kind::Guards, true) => {
+                return format!("{guards}.push({});", self.time_guard());
+            }
             5 if let Some(guards) = self.find(Kind::Guards, true) => return format!("{guards}.pop();"),
             6 if let Some(handle) = self.find(Kind::Handle, false) => {
                 return match self.rng.u8(..3) {

@@ -15,7 +15,9 @@ pub enum Wait {
 pub enum Kind {
     Say,
     Await(Wait),
-    Let { has_default: bool },
+    Let {
+        has_default: bool,
+    },
     /// Says the variable of the `let` or the loop whose id is its constant.
     Show,
     For,
@@ -45,7 +47,9 @@ impl Statement {
             Kind::Await(Wait::Condition) => format!("co.until_next(|| {constant} > 0).await;"),
             Kind::Await(Wait::Talk) => format!("talk(\"line {constant}\").await;"),
             Kind::Let { has_default: false } => format!("let v{id} = {constant}_u32;"),
-            Kind::Let { has_default: true } => format!("#[saved(default = {DEFAULT})] let v{id} = {constant}_u32;"),
+            Kind::Let { has_default: true } => {
+                format!("#[saved(default = {DEFAULT})] let v{id} = {constant}_u32;")
+            }
             Kind::Show => format!("say(v{constant});"),
             Kind::For => format!("for v{id} in 0..{constant}_u32 {{"),
             Kind::End => "}".into(),
@@ -60,7 +64,9 @@ pub fn in_scope(text: &[Statement], index: usize) -> Vec<usize> {
     let mut open = Vec::new();
     for (at, statement) in text[..index].iter().enumerate() {
         match statement.kind {
-            Kind::End => open.truncate(open.iter().rposition(|&it: &usize| text[it].kind == Kind::For).unwrap()),
+            Kind::End => {
+                open.truncate(open.iter().rposition(|&it: &usize| text[it].kind == Kind::For).unwrap())
+            }
             _ => open.push(at),
         }
     }
@@ -115,13 +121,15 @@ impl Editor {
         let variable = self.rng.choice(variables.map(|it| it.id).collect::<Vec<_>>());
         match self.rng.u8(..20) {
             0..10 => {
-                let waits = [Wait::Frame, Wait::Seconds, Wait::Seconds, Wait::Condition, Wait::Talk, Wait::Talk];
+                let waits =
+                    [Wait::Frame, Wait::Seconds, Wait::Seconds, Wait::Condition, Wait::Talk, Wait::Talk];
                 let wait = self.rng.choice(waits).unwrap();
                 self.insert(Kind::Await(wait), constant);
             }
             10 | 11 => {
                 let at = self.insert(Kind::Let { has_default }, constant);
-                let show = Statement { id: self.own_constant(), kind: Kind::Show, constant: self.text[at].id };
+                let show =
+                    Statement { id: self.own_constant(), kind: Kind::Show, constant: self.text[at].id };
                 self.text.insert(self.rng.usize(at + 1..=self.text.len()), show);
             }
             12 if let Some(variable) = variable => _ = self.insert(Kind::Show, variable),

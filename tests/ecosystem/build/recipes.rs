@@ -19,7 +19,8 @@ fn code(section: &str) -> &str {
 
 /// The changes that the page says make a recipe's bodies saved ones, and a function that registers them.
 pub fn as_saved(code: &str) -> String {
-    let mut saved = code.replace("async fn", "#[saved] async fn").replace("Coroutine::new", "SavedCoroutine::new");
+    let mut saved =
+        code.replace("async fn", "#[saved] async fn").replace("Coroutine::new", "SavedCoroutine::new");
     let mut registrations = String::new();
     for name in code.split("async fn ").skip(1).filter_map(|rest| rest.split('(').next()) {
         saved = saved.replace(&format!("{name}(co: Co"), &format!("{name}(co: SavedCo"));

@@ -10,7 +10,11 @@ use bevy::{
     time::{TimePlugin, TimeUpdateStrategy},
 };
 use bevy_yield::{Until, Wait, WaitContext, prelude::*, run_manual_coroutines};
-use core::{cell::{Cell, RefCell}, fmt::Debug, time::Duration};
+use core::{
+    cell::{Cell, RefCell},
+    fmt::Debug,
+    time::Duration,
+};
 
 include!(concat!(env!("OUT_DIR"), "/bodies.rs"));
 
@@ -128,7 +132,9 @@ fn new_app() -> App {
     let mut app = App::new();
     app.add_plugins((TimePlugin, StatesPlugin, CoroutinePlugin::default()))
         .init_state::<Light>()
-        .add_systems(PreUpdate, |turn: Res<Turn>, all: Query<&mut Canvas>| all.into_iter().for_each(|mut it| it.0 = turn.0))
+        .add_systems(PreUpdate, |turn: Res<Turn>, all: Query<&mut Canvas>| {
+            all.into_iter().for_each(|mut it| it.0 = turn.0)
+        })
         .add_systems(Update, run_manual_coroutines)
         .add_message::<Hit>()
         .insert_resource(Turn(0))
@@ -200,7 +206,9 @@ fn play(case: &Case, seed: u64, way: Way) -> Vec<String> {
         match rng.u8(..6) {
             0 | 1 => world.trigger(Shout(frame)),
             2 => world.trigger(Poke { entity: other }),
-            3 => world.insert_resource(NextState::Pending(if rng.bool() { Light::Red } else { Light::Green })),
+            3 => {
+                world.insert_resource(NextState::Pending(if rng.bool() { Light::Red } else { Light::Green }))
+            }
             _ => {}
         }
         say(("marks of the frame", [entity, other].map(|it| world.get::<Mark>(it).unwrap().0)));

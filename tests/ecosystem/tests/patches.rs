@@ -49,7 +49,9 @@ struct Interpreter {
 impl Interpreter {
     /// Says the clean-ups of this kind that are in scope and come after the statement at `from`, newest first.
     fn clean_up(&mut self, text: &[Statement], kind: Kind, word: &str, from: usize) {
-        for index in in_scope(text, self.next).into_iter().rev().filter(|&it| it >= from && text[it].kind == kind) {
+        for index in
+            in_scope(text, self.next).into_iter().rev().filter(|&it| it >= from && text[it].kind == kind)
+        {
             self.said.push(format!("{word} {}", text[index].constant));
         }
     }
@@ -168,7 +170,8 @@ fn a_save_goes_on_at_the_right_place_or_is_refused_as_the_check_has_foretold() {
         let entity = released.world_mut().spawn(SavedCoroutines::new((old_build.start)())).id();
         let mut interpreter = Interpreter::default();
         while interpreter.resume(&old).unwrap() {
-            let save = serde_json::to_value(released.world().get::<SavedCoroutines>(entity).unwrap()).unwrap();
+            let save =
+                serde_json::to_value(released.world().get::<SavedCoroutines>(entity).unwrap()).unwrap();
             let place = save[0]["stack"][0]["at"].as_str().unwrap();
             let saved = old[interpreter.next - 1];
             let is_misfit = check.misfits.iter().any(|it| it.body == "quest" && it.place == place);
@@ -181,13 +184,13 @@ fn a_save_goes_on_at_the_right_place_or_is_refused_as_the_check_has_foretold() {
                 None if expected.is_none() => Some("refused: its await or a variable is not there"),
                 None => Some("refused: though it might have gone on"),
                 _ if loaded == expected => Some("right"),
-                Some((index, _)) => {
-                    excuse(saved, new[*index], &old, &new).filter(|_| is_guess || awaits(&old) == awaits(&new))
-                }
+                Some((index, _)) => excuse(saved, new[*index], &old, &new)
+                    .filter(|_| is_guess || awaits(&old) == awaits(&new)),
             };
             *counts.entry(outcome.unwrap_or("faults")).or_default() += 1;
             if outcome.is_none() {
-                let [old, new] = [&old, &new].map(|text| text.iter().map(|it| it.to_rust() + "\n").collect::<String>());
+                let [old, new] =
+                    [&old, &new].map(|text| text.iter().map(|it| it.to_rust() + "\n").collect::<String>());
                 let at = interpreter.next - 1;
                 faults.push(format!("patch {number} of {seed}, saved at {at}:\n{old}\n{new}\n{loaded:?}\n{expected:?}\n{check}"));
             }

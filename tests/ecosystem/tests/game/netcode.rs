@@ -91,7 +91,8 @@ fn entities(world: &mut World) -> BTreeMap<Id, Entity> {
 
 fn play(world: &mut World, input: u8) {
     let all: Vec<_> = entities(world).into_values().collect();
-    let pick = |salt: u32| all.get((world.resource::<Game>().score / salt) as usize % all.len().max(1)).copied();
+    let pick =
+        |salt: u32| all.get((world.resource::<Game>().score / salt) as usize % all.len().max(1)).copied();
     match (input, pick(1), pick(7)) {
         (0, ..) => _ = spawn(world, Mine),
         (1, ..) => _ = spawn(world, (Speed(0), manual(grenade()))),
@@ -177,7 +178,8 @@ fn sync_test(distance: usize, brackets_loads: bool) -> Result<(u32, u32), GgrsEr
             match request {
                 GgrsRequest::SaveGameState { cell, frame } => {
                     let game = world.resource::<Game>().clone();
-                    let snapshot = Snapshot { game, speeds: copy(world), mines: copy(world), coroutines: copy(world) };
+                    let snapshot =
+                        Snapshot { game, speeds: copy(world), mines: copy(world), coroutines: copy(world) };
                     let checksum = BuildHasherDefault::<DefaultHasher>::new().hash_one(&snapshot);
                     cell.save(frame, Some((snapshot, entities(world))), Some(checksum.into()));
                 }
