@@ -30,7 +30,7 @@ pub use {
 };
 #[cfg(feature = "save")]
 pub(crate) use {
-    behaviour::SavedBehaviours,
+    behaviour::{ComponentsWithBodies, SavedBehaviours},
     by_scene::is_by_scene,
     lifecycle::{Unowned, adopt},
 };

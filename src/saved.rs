@@ -18,15 +18,18 @@ mod encoding;
 mod entry;
 mod error;
 mod fit;
+mod fit_frame;
 mod format;
 mod frame;
 mod guards;
 mod handles;
 mod hooks;
 mod items;
+mod leftovers;
 mod loader;
 mod machine;
 mod marks;
+mod migration;
 mod names;
 mod outline;
 mod places;
@@ -121,6 +124,7 @@ pub mod generated {
         code::code,
         items::saved_items,
         machine::{DEFAULTS, Machine, SUSPEND, arrived},
+        marks::{Fingerprint, Fingerprints},
         probes::{Probe, Untold, same_type},
         scopes::{Declared, Taken},
         shape::{CleanUpShape, LayoutCell, Place, Shape, Variable, WaitShape},

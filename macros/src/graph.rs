@@ -1,5 +1,6 @@
 //! A body that has been cut into segments.
 
+use crate::fingerprint::Fingerprint;
 use proc_macro2::{Span, TokenStream};
 use std::{collections::BTreeSet, ops::Range};
 use syn::{Expr, Ident, LitStr, Stmt};
@@ -40,6 +41,8 @@ pub struct Local {
     pub default: Option<Expr>,
     /// The places at which it is in scope.
     pub scope: Range<usize>,
+    /// The variable of an outer block that has the same name.
+    pub hides: Option<LocalId>,
     pub is_mutable: bool,
 }
 
@@ -89,8 +92,8 @@ pub struct Place {
     pub clean_up: Option<CleanUp>,
     /// The beginning of its text, for people.
     pub text: String,
-    /// See `prints`.
-    pub prints: [u32; 4],
+    pub fingerprint: Fingerprint,
+    pub statement_before: Fingerprint,
     pub span: Option<Span>,
     /// The segment that makes its waits or its closure, and the one that follows the await.
     pub segment: SegmentId,
@@ -108,7 +111,7 @@ pub struct CleanUp {
 
 pub struct WaitPlan {
     pub form: String,
-    pub prints: [u32; 2],
+    pub fingerprint: Fingerprint,
     pub span: Span,
     /// It can be over while others of its await are not.
     pub is_joined: bool,
@@ -136,7 +139,16 @@ impl Place {
 
 impl Local {
     pub fn new(ident: Ident, name: String, is_mutable: bool) -> Self {
-        Self { ident, name, was: Vec::new(), name_in_format_1: None, default: None, scope: 0..0, is_mutable }
+        Self {
+            ident,
+            name,
+            was: Vec::new(),
+            name_in_format_1: None,
+            default: None,
+            scope: 0..0,
+            hides: None,
+            is_mutable,
+        }
     }
 }
 

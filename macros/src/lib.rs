@@ -7,17 +7,17 @@
 //! | File | Does |
 //! |---|---|
 //! | `signature`, `options` | Read the function's head and the `#[saved(..)]` attributes |
-//! | `lower` | Cuts the body into the segments of a `graph`, with the help of `search`, `mentions`, `waits` and `prints` |
+//! | `lower` | Cuts the body into the segments of a `graph`, with the help of `search`, `mentions`, `waits` and `fingerprint` |
 //! | `liveness` | Works out which variables each segment needs |
 //! | `emit` | Writes the code, with `probes` in it |
 
 mod emit;
+mod fingerprint;
 mod graph;
 mod liveness;
 mod lower;
 mod mentions;
 mod options;
-mod prints;
 mod probes;
 mod search;
 mod signature;

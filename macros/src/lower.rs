@@ -7,6 +7,7 @@ mod statements;
 mod values;
 
 use crate::{
+    fingerprint::Fingerprint,
     graph::{BlockId, Graph, Jump, Local, LocalId, Locals, Piece, Place, SegmentId, machine, private},
     mentions,
     options::Options,
@@ -29,7 +30,7 @@ pub fn body(signature: &Signature, mut block: Block) -> Result<Graph> {
         scopes: vec![Vec::new()],
         targets: Vec::new(),
         options: Options::default(),
-        before: [0; 2],
+        before: Fingerprint::default(),
         loops: Vec::new(),
         cursor: None,
         made_up: 0,
@@ -90,7 +91,7 @@ struct Lowering {
     /// What the present statement's attributes say, less what has been used.
     options: Options,
     /// The prints of the statement before it.
-    before: [u32; 2],
+    before: Fingerprint,
     /// The `for` loops that have been met, each with its iterator and its present and former names.
     loops: Vec<(Ident, Vec<String>)>,
     /// `None` where no code can be reached.
@@ -166,6 +167,9 @@ impl Lowering {
             cursor.shadowed.extend(outer);
             cursor.declared.insert(local);
         }
+        // The arguments and the outermost block end together.
+        let outer_blocks = if self.scopes.len() > 2 { &self.scopes[..self.scopes.len() - 1] } else { &[] };
+        self.graph.locals[local].hides = find_in(outer_blocks, &ident);
         self.graph.locals[local].scope.start = self.graph.places.len();
         self.scopes.last_mut().expect("the arguments have a scope").push((ident, local));
         local

@@ -7,9 +7,9 @@
 mod refusals;
 
 use crate::{
+    fingerprint,
     graph::{Awaited, Graph, LocalId, WaitPlan, machine, private, slot},
     options::start_of,
-    prints,
     search::ident_of,
 };
 use proc_macro2::{Span, TokenStream};
@@ -111,7 +111,7 @@ impl Reader<'_> {
     fn add_wait(&mut self, future: &Expr, span: Span, is_joined: bool) -> usize {
         let plan = WaitPlan {
             form: String::new(),
-            prints: prints::of(future),
+            fingerprint: fingerprint::of(future),
             span,
             is_joined,
             values: Vec::new(),

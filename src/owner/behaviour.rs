@@ -87,21 +87,23 @@ struct Behaviours<C: Component> {
 #[cfg(feature = "save")]
 #[derive(Resource, Clone, Copy)]
 pub(crate) struct SavedBehaviours {
-    /// It is given the component's name, and how many runs of this body that starts up to this one.
+    /// It is given the component's type name, and how many runs of this body that starts up to this one.
     pub start: fn(&mut World, Entity, &'static str, usize, Carrier, Begin),
     pub stop: fn(&mut World, Entity, &'static str),
 }
 
+/// The type names of the components that have bodies.
 #[cfg(feature = "save")]
-fn name_of<C>() -> &'static str {
-    crate::coroutine::last_segment(core::any::type_name::<C>())
-}
+#[derive(Resource, Default)]
+pub(crate) struct ComponentsWithBodies(pub Vec<&'static str>);
 
 fn follow<C: Component>(world: &mut World, make: MakeTask) {
     if !world.contains_resource::<Behaviours<C>>() {
         let running = Lock::default();
         world.insert_resource(Behaviours::<C> { bodies: Vec::new(), running, component: PhantomData });
         by_scene::watch::<C>(world);
+        #[cfg(feature = "save")]
+        world.get_resource_or_init::<ComponentsWithBodies>().0.push(core::any::type_name::<C>());
         keep_observer(world, || Observer::new(on_add::<C>));
         keep_observer(world, || Observer::new(on_remove::<C>));
     }
@@ -134,7 +136,7 @@ fn start_missing<C: Component>(world: &mut World, entity: Entity) {
         {
             let is_namesake = |other: &&Arc<Task>| core::ptr::eq(other.kind, task.kind);
             let number = behaviours.running.with(|all| all[&entity].iter().filter(is_namesake).count());
-            (saved.start)(world, entity, name_of::<C>(), number, Carrier(task), begin);
+            (saved.start)(world, entity, core::any::type_name::<C>(), number, Carrier(task), begin);
             continue;
         }
         begin_on(world, entity, Carrier(task), begin);
@@ -157,7 +159,7 @@ fn on_remove<C: Component>(remove: On<Remove<C>>, behaviours: Res<Behaviours<C>>
             }
             #[cfg(feature = "save")]
             if let Some(&saved) = world.get_resource::<SavedBehaviours>() {
-                (saved.stop)(world, entity, name_of::<C>());
+                (saved.stop)(world, entity, core::any::type_name::<C>());
             }
             runtime.settle(world);
         });

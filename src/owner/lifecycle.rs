@@ -36,7 +36,7 @@ impl Carrier {
 
 impl Drop for Carrier {
     fn drop(&mut self) {
-        self.0.cancel(Phase::Stopped);
+        self.0.end_if_unstarted(Phase::Stopped);
     }
 }
 
@@ -91,7 +91,7 @@ pub(super) fn on_discard(mut world: DeferredWorld, HookContext { entity, .. }: H
 
 fn refuse(world: &World, tasks: &[Arc<Task>], why: CoroutineError) {
     for task in tasks {
-        task.cancel(Phase::Failed);
+        task.end_if_unstarted(Phase::Failed);
     }
     report(world, why.into());
 }
@@ -184,7 +184,7 @@ pub(super) fn start_later(world: &mut World, task: &Arc<Task>, entity: Entity) {
 /// Starts a task that is in the entity's component.
 fn start(runtime: &Runtime, world: &mut World, task: &Arc<Task>, entity: Entity, begin: Begin) {
     if !(prepare(runtime, world, task, entity) && runtime.start(world, task, entity, begin)) {
-        task.cancel(Phase::Stopped);
+        task.end_if_unstarted(Phase::Stopped);
         after_end(world, task, entity, task.with(|state| state.flags.contains(Flags::UNOWNED)));
     }
 }

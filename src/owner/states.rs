@@ -90,11 +90,15 @@ mod saved {
         TYPES.with(|types| types.insert(type_name::<S>(), make));
     }
 
-    /// A type that has only moved to another module is still found.
+    /// A type that has only moved to another module is still found, unless that leaves a choice.
     pub(crate) fn hook_for_loaded(tie: &StateTie) -> Option<StartHook> {
         let make = TYPES.with(|types| {
             let is_namesake = |(name, _): &(&&str, _)| last_segment(name) == last_segment(&tie.type_name);
-            types.get(&*tie.type_name).or_else(|| Some(types.iter().find(is_namesake)?.1)).copied()
+            let mut namesakes = types.iter().filter(is_namesake).map(|(_, make)| make);
+            types
+                .get(&*tie.type_name)
+                .or_else(|| namesakes.next().filter(|_| namesakes.next().is_none()))
+                .copied()
         })?;
         Some(make(tie))
     }

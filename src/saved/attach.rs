@@ -1,4 +1,4 @@
-//! The first half of a load: the coroutines of a component's new value get dormant tasks.
+//! The second stage of a load: the coroutines of a component's new value get dormant tasks.
 //!
 //! That happens when the runtime next looks at anything, so stops, pauses and skips miss none of them. It
 //! runs no code of theirs, and does not matter to a mapping of entities that comes later.
@@ -9,7 +9,8 @@ use super::{
     entry::{Control, Entry, Failure, Live, name_in},
     error::SaveError,
     fit::Fit,
-    loader::{Dormant, Loader, register_late},
+    leftovers::{Leftovers, SharedLeftovers},
+    loader::{DormantTask, Loader, register_late},
     record::Record,
     run::Run,
     start::start_later,
@@ -206,7 +207,7 @@ impl Attaching {
                                 "saved coroutine `{name}` on entity {entity} restarts{what}, since {why}."
                             );
                         }
-                        world.resource_mut::<Loader>().leftovers.push((entity, record.head.owner, leftovers));
+                        keep_leftovers(world, entity, leftovers);
                         Entry::Held(Arc::new(record))
                     }
                     Err(why) => {
@@ -216,7 +217,7 @@ impl Attaching {
             }
             Entry::Forgotten(data) => {
                 let leftovers = world.resource::<Bodies>().all_leftovers(data);
-                world.resource_mut::<Loader>().leftovers.push((entity, None, leftovers));
+                keep_leftovers(world, entity, leftovers);
                 return false;
             }
             _ => {}
@@ -276,6 +277,22 @@ impl Attaching {
     }
 }
 
+fn keep_leftovers(world: &mut World, entity: Entity, leftovers: Leftovers) {
+    if leftovers.is_empty() {
+        return;
+    }
+    let known = world.get::<SavedCoroutines>(entity).and_then(|component| component.leftovers.upgrade());
+    let shared = known.unwrap_or_else(|| {
+        let shared = Arc::<SharedLeftovers>::default();
+        world.resource_mut::<Loader>().leftovers.push((entity, shared.clone()));
+        shared
+    });
+    shared.with(|all| all.push(leftovers));
+    if let Some(mut component) = world.get_mut::<SavedCoroutines>(entity) {
+        component.bypass_change_detection().leftovers = Arc::downgrade(&shared);
+    }
+}
+
 /// Those that have never had a place come last.
 pub(super) fn order_in_load(order: Age) -> (bool, Age) {
     (order == Age::NONE, order)
@@ -296,7 +313,12 @@ fn retire(task: &Arc<Task>) {
     }
 }
 
-fn make_dormant(runtime: &Runtime, world: &mut World, due: &Due, replaced: Option<&Arc<Task>>) -> Dormant {
+fn make_dormant(
+    runtime: &Runtime,
+    world: &mut World,
+    due: &Due,
+    replaced: Option<&Arc<Task>>,
+) -> DormantTask {
     let Due { entity, index, ref record, since } = *due;
     let settings = &record.head.settings;
     let run = Run::from_record(record.clone());
@@ -322,7 +344,7 @@ fn make_dormant(runtime: &Runtime, world: &mut World, due: &Due, replaced: Optio
     } else {
         runtime.start(world, &task, entity, Begin::NextPass);
     }
-    task.cancel(Phase::Stopped);
+    task.end_if_unstarted(Phase::Stopped);
     if settings.overlap != Overlap::Allow {
         set_overlap(settings.overlap);
     }
@@ -330,5 +352,5 @@ fn make_dormant(runtime: &Runtime, world: &mut World, due: &Due, replaced: Optio
         runtime.reorder(&task, settings.order);
     }
     let ordinary_parent = replaced.and_then(|old| old.parent()).filter(|parent| !parent.has(Flags::SAVED));
-    Dormant { task, run, since, ordinary_parent }
+    DormantTask { task, run, since, ordinary_parent }
 }

@@ -28,7 +28,7 @@ impl FromWorld for Changes {
     }
 }
 
-/// Looks at every component, once the mail has been read. After a pass, it marks those whose value that has changed.
+/// Looks at every component, once the mail has been read. After a pass, it marks those that have moved on in it.
 pub(crate) fn follow_changes(runtime: &Runtime, world: &mut World, after: Option<Pass>) {
     let Some(changes) = world.get_resource_mut::<Changes>().map(Mut::into_inner) else { return };
     let last_look = changes.last_look;
@@ -81,18 +81,19 @@ fn has_moved_on(component: &mut SavedCoroutines, pass: Pass, counters: &Counters
             has_changed = true;
         }
         if is_own_pass || Pass::of(live.clock) != Pass::Main {
-            let stamp = stamp(live, counters);
-            has_changed |= core::mem::replace(&mut live.stamp, stamp) != stamp;
+            let digest = digest(live, counters);
+            has_changed |= core::mem::replace(&mut live.digest, digest) != digest;
         }
     }
     (has_ended && component.sweep()) | has_changed
 }
 
 /// Differs if the coroutine's clock, its controls or what its links stand for do.
-fn stamp(live: &Live, counters: &Counters) -> u64 {
-    let (stamp, is_paused) = live.task.with(|state| {
+fn digest(live: &Live, counters: &Counters) -> u64 {
+    let (digest, is_paused) = live.task.with(|state| {
         let clock = state.clock_at(counters);
-        let mut stamp = (clock.read(Axis::Frames) as u64).wrapping_add((clock.read(Axis::Time) as u64) << 20);
+        let mut digest =
+            (clock.read(Axis::Frames) as u64).wrapping_add((clock.read(Axis::Time) as u64) << 20);
         if let Some(control) = &state.control {
             let controls = [
                 control.pauses.contains(Pauses::HANDLE),
@@ -100,17 +101,17 @@ fn stamp(live: &Live, counters: &Counters) -> u64 {
                 state.flags.contains(Flags::STOPPED),
             ];
             let bits = controls.iter().fold(0, |bits, &is_set| bits << 1 | u64::from(is_set));
-            stamp = stamp.wrapping_mul(8).wrapping_add(bits)
+            digest = digest.wrapping_mul(8).wrapping_add(bits)
                 ^ control.speed.unwrap_or(1.0).to_bits().rotate_left(7);
         }
-        (stamp, state.flags.contains(Flags::PAUSED))
+        (digest, state.flags.contains(Flags::PAUSED))
     });
     if is_paused && live.run.has_links.load(Ordering::Relaxed) {
         return live
             .run
             .write(&live.task, Writer::CHECKSUM)
             .and_then(Result::ok)
-            .map_or(stamp, |it| it.hash());
+            .map_or(digest, |it| it.hash());
     }
-    stamp
+    digest
 }

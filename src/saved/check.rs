@@ -4,8 +4,9 @@ use super::{
     bodies::Bodies,
     data::Data,
     error::SaveError,
+    fit_frame::{fit_clean_up, result_of_wait},
     format::{self, Guard, Undo, VERSION},
-    marks::{Input, Marks},
+    marks::{CleanUpCounts, Fingerprints, Input, Marks},
     outline::{Body, Outline, PlaceOutline},
     read::lasting,
     shape::{START, Shape},
@@ -145,17 +146,19 @@ struct Saves<'a> {
 }
 
 fn is_clean_up(place: &PlaceOutline) -> bool {
-    place.form.starts_with("on_")
+    format::is_clean_up(&place.form)
 }
 
 impl<'a> Saves<'a> {
     fn of(outline: &'a Outline, body: &'a Body) -> Self {
         let input = |place: &PlaceOutline| Input {
             form: lasting(&place.form),
-            prints: place.prints,
+            fingerprints: place.fingerprints,
             is_named: place.is_named,
             is_clean_up: is_clean_up(place),
-            clean_ups: place.clean_ups.len() as u32,
+            clean_ups: CleanUpCounts::of(
+                body.places.iter().filter(|it| place.clean_ups.contains(&it.at)).map(|it| it.is_optional),
+            ),
         };
         let inputs: Vec<_> = body.places.iter().map(input).collect();
         Self { outline, body, marks: Marks::of_places(&inputs, body.revision) }
@@ -189,7 +192,7 @@ impl<'a> Saves<'a> {
         {
             let is_tried =
                 places.iter().any(|other| !is_clean_up(other) && other.clean_ups.contains(&place.at));
-            if !is_tried && let Err(why) = known.clean_up(&self.clean_up(index, 0), false) {
+            if !is_tried && let Err(why) = fit_clean_up(known, &self.clean_up(index, 0), false) {
                 check.misfits.push(misfit(place, why));
             }
         }
@@ -198,15 +201,18 @@ impl<'a> Saves<'a> {
     fn guess(&self, index: usize, shape: &Shape, found: usize) -> Option<String> {
         let old = &self.body.places[index];
         let new = &shape.places[found];
-        let are_all_as_before =
-            self.body.places.iter().map(|it| it.prints).eq(shape.places.iter().map(|it| it.prints));
-        let has_equals = self.body.places.iter().filter(|it| it.prints[0] == old.prints[0]).count() > 1
-            || shape.places.iter().filter(|it| it.prints[0] == old.prints[0]).count() > 1;
-        let why = match () {
-            () if index == START || are_all_as_before || new.names.contains(&&*old.at) => return None,
-            () if new.prints[0] != old.prints[0] => "is taken for the same with a change",
-            () if has_equals => "is one of several that read the same",
-            () => return None,
+        let before = || self.body.places.iter().map(|it| it.fingerprints);
+        let now = || shape.places.iter().map(|it| it.fingerprints);
+        if index == START || before().eq(now()) || new.names.contains(&&*old.at) {
+            return None;
+        }
+        let is_equal = |other: &Fingerprints| other.own == old.fingerprints.own;
+        let why = if !is_equal(&new.fingerprints) {
+            "is taken for the same with a change"
+        } else if before().filter(is_equal).count() > 1 || now().filter(is_equal).count() > 1 {
+            "is one of several that read the same"
+        } else {
+            return None;
         };
         let Body { name, .. } = self.body;
         Some(format!(
@@ -215,14 +221,26 @@ impl<'a> Saves<'a> {
         ))
     }
 
-    /// One for each sample of its variables, and one for each arm of a `join` having ended.
+    /// One for each sample of its variables, and one for each arm of a `join` having ended or been dropped.
     fn saves_at(&self, index: usize) -> Vec<format::Coroutine> {
         let place = &self.body.places[index];
         let types = self.body.places.iter().flat_map(|place| place.variables.values());
         let count = types.filter_map(|name| self.outline.samples.get(name)).map(Vec::len).max().unwrap_or(0);
         let by_sample = (0..count.max(1)).map(|sample| self.save(index, sample, None));
-        let joined = (0..place.waits.len()).filter(|&wait| place.waits[wait].is_joined);
-        by_sample.chain(joined.map(|wait| self.save(index, 0, Some(wait)))).collect()
+        let mut saves: Vec<_> = by_sample.collect();
+        for (number, (wait, in_form)) in place.waits.iter().zip(format::waits_in(&place.form)).enumerate() {
+            if wait.is_joined {
+                saves.push(self.save(index, 0, Some(number)));
+            }
+            if in_form.can_be_dropped {
+                let mut save = self.save(index, 0, Some(number));
+                if let Data::Fields(variables) = &mut save.stack[0].variables {
+                    variables.remove(&result_of_wait(number));
+                }
+                saves.push(save);
+            }
+        }
+        saves
     }
 
     fn save(&self, index: usize, sample: usize, ended: Option<usize>) -> format::Coroutine {

@@ -36,19 +36,19 @@ pub trait SavedFn: 'static {
 
 /// What a body's [`Shape`] has of its code.
 pub fn code<F: SavedFn>() -> Code {
-    fn run_aside<F: SavedFn>(entity: Entity, frame: Frame, segment: usize) -> super::machine::Aside {
-        let (machine, aside) = Machine::aside(entity, frame, segment);
+    fn dry_run<F: SavedFn>(entity: Entity, frame: Frame, segment: usize) -> super::machine::Findings {
+        let (machine, findings) = Machine::for_dry_run(entity, frame, segment);
         _ = pin!(F::run(machine)).poll(&mut Context::from_waker(Waker::noop()));
-        aside.with(mem::take)
+        findings.with(mem::take)
     }
 
     Code {
         describe: || {
-            run_aside::<F>(Entity::PLACEHOLDER, Frame::of(F::shape(), START, Box::new(())), DESCRIBE)
+            dry_run::<F>(Entity::PLACEHOLDER, Frame::of(F::shape(), START, Box::new(())), DESCRIBE)
                 .description
         },
         make_clean_up: |variables, place, entity| {
-            run_aside::<F>(entity, Frame::of(F::shape(), place, variables), DEFAULTS).clean_up
+            dry_run::<F>(entity, Frame::of(F::shape(), place, variables), DEFAULTS).clean_up
         },
         kind: BodyKind::named::<F>,
     }

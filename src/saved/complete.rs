@@ -1,4 +1,4 @@
-//! The second half of a load: the dormant tasks get their order, their links, their clocks and their waits.
+//! The last stage of a load: the dormant tasks get their order, their links, their clocks and their waits.
 //!
 //! That happens before any clock moves, and before one of them ends or skips.
 
@@ -7,10 +7,9 @@ use super::{
     component::SavedCoroutines,
     entry::{Entry, Failure},
     error::SaveError,
-    fit::Leftovers,
     format::Reference,
-    guards::MakeGuard,
-    loader::{Dormant, Loader},
+    leftovers::Leftovers,
+    loader::{DormantTask, Loader},
     run::Run,
     start::start_unless_loaded,
     subscription::Backlog,
@@ -19,7 +18,6 @@ use super::{
 };
 use crate::{
     age::Age,
-    co::add_cleanup,
     coroutine::{Co, Coroutine},
     runtime::{Begin, Runtime, enter, report},
     task::{Flags, Task, Why},
@@ -97,7 +95,7 @@ pub(crate) fn complete_loads(runtime: &Runtime, world: &mut World) {
         dormant.retain(|it| find_parent(world, it, &loaded));
         connect(runtime, world, &dormant);
         rank_steps(&dormant);
-        for Dormant { task, run, .. } in &dormant {
+        for DormantTask { task, run, .. } in &dormant {
             task.with(|state| state.saved().map(|saved| saved.loaded_order = Age::NONE));
             match run.loaded_from().and_then(|record| record.head.clock) {
                 Some(clock) => runtime.restore(world, task, clock.passed),
@@ -108,8 +106,10 @@ pub(crate) fn complete_loads(runtime: &Runtime, world: &mut World) {
     if let Some(mut backlog) = world.get_resource_mut::<Backlog>() {
         backlog.clear();
     }
-    for (entity, saved_on, leftovers) in leftovers {
-        clean_up_after(runtime, world, entity, saved_on, leftovers);
+    for (entity, shared) in leftovers {
+        for leftovers in shared.with(mem::take) {
+            clean_up_after(runtime, world, entity, leftovers);
+        }
     }
     for (entity, prefix, carrier) in behaviours.into_iter().filter(|(.., carrier)| !carrier.0.has_ended()) {
         start_unless_loaded(world, entity, &prefix, carrier, Begin::NextPass);
@@ -117,13 +117,13 @@ pub(crate) fn complete_loads(runtime: &Runtime, world: &mut World) {
     runtime.read_mail(world);
 }
 
-fn saved_order(dormant: &Dormant) -> Age {
+fn saved_order(dormant: &DormantTask) -> Age {
     dormant.task.with(|state| state.saved().map_or(Age::NONE, |saved| saved.loaded_order))
 }
 
 /// Each has kept the place of the task that it replaces, or has got a new one. They share those places out
 /// by their saved order, so that reloading some or all of a world changes no order in it.
-fn put_in_order(runtime: &Runtime, dormant: &mut [Dormant]) {
+fn put_in_order(runtime: &Runtime, dormant: &mut [DormantTask]) {
     dormant.sort_by_cached_key(|it| order_in_load(saved_order(it)));
     let mut places: Vec<_> = dormant.iter().map(|it| it.task.order()).collect();
     places.sort_unstable();
@@ -133,8 +133,12 @@ fn put_in_order(runtime: &Runtime, dormant: &mut [Dormant]) {
 }
 
 /// Gives whether the coroutine can go on.
-fn find_parent(world: &mut World, dormant: &Dormant, loaded: &BTreeMap<(Entity, u64), Arc<Task>>) -> bool {
-    let Dormant { task, run, since, ordinary_parent } = dormant;
+fn find_parent(
+    world: &mut World,
+    dormant: &DormantTask,
+    loaded: &BTreeMap<(Entity, u64), Arc<Task>>,
+) -> bool {
+    let DormantTask { task, run, since, ordinary_parent } = dormant;
     let Some(record) = run.loaded_from() else { return true };
     let entity = task.entity();
     let parent = match record.head.settings.parent {
@@ -160,7 +164,7 @@ fn find_parent(world: &mut World, dormant: &Dormant, loaded: &BTreeMap<(Entity, 
         None => ordinary_parent.clone(),
     };
     match parent {
-        Some(parent) if parent.has_ended() => task.stop(Why::ParentEnded),
+        Some(parent) if parent.has_ended() || has_restarted(&parent) => task.stop(Why::ParentEnded),
         Some(parent) => {
             task.become_branch_of(parent.clone());
             // A skip from before the load is in the data of all that were still in it.
@@ -178,6 +182,12 @@ fn find_parent(world: &mut World, dormant: &Dormant, loaded: &BTreeMap<(Entity, 
     true
 }
 
+/// A parent that has yet to begin had begun when it made its branch, and will make it again.
+fn has_restarted(parent: &Task) -> bool {
+    let record = Run::of(parent).and_then(|run| run.loaded_from());
+    parent.has(Flags::DORMANT) && record.is_some_and(|record| record.head.clock.is_none())
+}
+
 fn fail(world: &mut World, entity: Entity, task: &Arc<Task>, data: super::data::Data, why: SaveError) {
     let error = cannot_go_on(&task.name(), entity, &why);
     if let Some(mut component) = world.get_mut::<SavedCoroutines>(entity)
@@ -192,9 +202,9 @@ fn fail(world: &mut World, entity: Entity, task: &Arc<Task>, data: super::data::
     report(world, error);
 }
 
-fn connect(runtime: &Runtime, world: &mut World, dormant: &[Dormant]) {
+fn connect(runtime: &Runtime, world: &mut World, dormant: &[DormantTask]) {
     let mut by_entity = EntityHashMap::<Connecting>::new();
-    for Dormant { task, run, since, .. } in dormant {
+    for DormantTask { task, run, since, .. } in dormant {
         let Some(record) = run.loaded_from() else { continue };
         let has_links = record.frames().any(|frame| frame.has_links());
         if !has_links && record.clean_ups.is_empty() {
@@ -210,57 +220,39 @@ fn connect(runtime: &Runtime, world: &mut World, dormant: &[Dormant]) {
 }
 
 /// Has the steps on each entity run in their old order, which is not that of their coroutines.
-fn rank_steps(dormant: &[Dormant]) {
-    let has_steps = |it: &&Dormant| {
-        it.run
-            .loaded_from()
-            .is_some_and(|record| record.stack.iter().flat_map(|it| &it.waits).any(|it| it.order.is_some()))
-    };
-    let mut orders = EntityHashMap::<Vec<Age>>::new();
-    for is_counted in [false, true] {
-        for Dormant { run, .. } in dormant.iter().filter(has_steps) {
+fn rank_steps(dormant: &[DormantTask]) {
+    let for_each_step = |f: &mut dyn FnMut(Entity, &mut (Age, u8))| {
+        for DormantTask { run, .. } in dormant {
             run.bottom.for_each(&mut |state| {
-                for wait in state.frame.waits.iter_mut().filter(|wait| !wait.is_over) {
-                    let Some((order, layer)) = &mut wait.order else { continue };
-                    let on_target = orders.entry(wait.target.unwrap_or(Entity::PLACEHOLDER)).or_default();
-                    match is_counted {
-                        false => on_target.push(*order),
-                        true => {
-                            *layer =
-                                on_target.partition_point(|other| other < order).try_into().unwrap_or(u8::MAX)
-                        }
+                let callees = &state.frame.layout().callees;
+                for (wait, callee) in state.frame.waits.iter_mut().zip(callees) {
+                    if let Some(order) = wait.order.as_mut().filter(|_| !wait.is_over && callee.is_none()) {
+                        f(wait.target.unwrap_or(Entity::PLACEHOLDER), order);
                     }
                 }
             });
         }
-        for on_target in orders.values_mut() {
-            on_target.sort_unstable();
-        }
+    };
+    let mut orders = EntityHashMap::<Vec<Age>>::new();
+    for_each_step(&mut |target, (order, _)| orders.entry(target).or_default().push(*order));
+    if orders.is_empty() {
+        return;
     }
+    for on_target in orders.values_mut() {
+        on_target.sort_unstable();
+    }
+    for_each_step(&mut |target, (order, layer)| {
+        *layer = orders[&target].partition_point(|other| other < order).try_into().unwrap_or(u8::MAX);
+    });
 }
 
 /// Runs the clean-ups of bodies that do not go on, as those of a coroutine that ends at once.
-fn clean_up_after(
-    runtime: &Runtime,
-    world: &mut World,
-    entity: Entity,
-    saved_on: Option<Entity>,
-    leftovers: Leftovers,
-) {
-    let Leftovers { mut guards, clean_ups } = leftovers;
-    if guards.is_empty() && clean_ups.is_empty() {
-        return;
-    }
+fn clean_up_after(runtime: &Runtime, world: &mut World, entity: Entity, leftovers: Leftovers) {
+    let Leftovers { mut guards, mut clean_ups, saved_on } = leftovers;
     let body = move |co: Co| {
         let mut connecting = Connecting { saved_on, ..Connecting::new(entity, Age::now()) };
-        for clean_up in clean_ups {
-            if clean_up.frame.place().is_guard() {
-                let age = clean_up.age;
-                let make: MakeGuard = Box::new(move || clean_up.into_guard(Weak::new(), entity));
-                connecting.clean_ups.insert(age, Box::new(make));
-            } else {
-                add_cleanup(clean_up.into_cleanup(Weak::new(), entity));
-            }
+        for clean_up in &mut clean_ups {
+            clean_up.connect(Weak::new(), &mut connecting);
         }
         for guard in &mut guards {
             guard.connect(&mut connecting);

@@ -3,6 +3,7 @@ use super::{
     data::Data,
     entry::{Control, Entry, Live, name_in},
     error::SaveError,
+    leftovers::SharedLeftovers,
     tasks,
     writer::{Writer, Written},
 };
@@ -20,7 +21,7 @@ use core::{
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser::Error};
 use smallvec::SmallVec;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 /// An entity's saved coroutines, as plain data that is always up to date. Clone it, compare it, or
 /// serialize it with serde or reflection, as any other component.
@@ -60,6 +61,8 @@ pub struct SavedCoroutines {
     pub(super) address: Option<Address>,
     /// The command that begins its new coroutines is on its way.
     pub(super) begins_at_flush: bool,
+    /// What the load that is under way has yet to clean up.
+    pub(super) leftovers: Weak<SharedLeftovers>,
     /// The indices of the entries, by name. It is made when a name is first looked for.
     by_name: Option<Box<HashMap<String, Vec<usize>>>>,
 }
@@ -250,7 +253,13 @@ impl SavedCoroutines {
     }
 
     fn of(entries: impl Iterator<Item = Entry>) -> Self {
-        Self { entries: entries.collect(), address: None, begins_at_flush: false, by_name: None }
+        Self {
+            entries: entries.collect(),
+            address: None,
+            begins_at_flush: false,
+            leftovers: Weak::new(),
+            by_name: None,
+        }
     }
 
     pub(super) fn ask_to_load(&self) {
@@ -314,6 +323,14 @@ impl MapEntities for SavedCoroutines {
                 }
                 Entry::Ended(_) => {}
             }
+        }
+        if let Some(shared) = self.leftovers.upgrade() {
+            // The mapper is a user's code, which must not run under the lock.
+            let mut all = shared.with(core::mem::take);
+            for leftovers in &mut all {
+                leftovers.map_entities(mapper);
+            }
+            shared.with(|kept| *kept = all);
         }
         if needs_load {
             self.ask_to_load();

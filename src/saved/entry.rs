@@ -43,7 +43,7 @@ pub(super) struct Live {
     pub run: Arc<Run>,
     pub clock: Clock,
     /// A hash of what it was when the component was last marked as changed.
-    pub stamp: u64,
+    pub digest: u64,
     /// Dropping this leaves the task as it is.
     pub is_released: bool,
 }
@@ -51,7 +51,7 @@ pub(super) struct Live {
 impl Live {
     pub fn new(task: Arc<Task>, run: Arc<Run>) -> Self {
         let clock = task.with(|state| state.clock);
-        Self { task, run, clock, stamp: 0, is_released: false }
+        Self { task, run, clock, digest: 0, is_released: false }
     }
 
     pub fn behaviour(&self) -> Option<Cow<'static, str>> {
@@ -240,6 +240,25 @@ impl Entry {
             Self::Live(live) => live.behaviour(),
             Self::Ended(name) => Some(Cow::Borrowed(name)),
             _ => optional_text(self.data()?, "behaviour").map(Into::into),
+        }
+    }
+
+    pub fn set_behaviour(&mut self, name: String) {
+        let data = match self {
+            Self::New(record) | Self::Held(record) => {
+                return Arc::make_mut(record).head.settings.ties.behaviour = Some(name.into());
+            }
+            Self::Live(live) => {
+                return live
+                    .task
+                    .with(|state| _ = state.saved().map(|it| it.ties.behaviour = Some(name.into())));
+            }
+            Self::Ended(old) => return *old = name.into(),
+            Self::Unread(data) | Self::Forgotten(data) => &mut **data,
+            Self::Failed(failure) => &mut failure.data,
+        };
+        if let Some(settings) = data.get_mut("settings") {
+            settings.set("behaviour", Writer::Tree.option(Some(Writer::Tree.text(&name))).into_tree());
         }
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! They are read through reflection, and written without it, since a checksum must be quick.
 //! A field with a default is new in format 2, or is left out where it has that value.
+//!
+//! Two names mean the same wherever they stand, since `writer.rs` goes by them. `variables` holds values of a
+//! user's types. `module` says where a body or a type was declared, and is in no hash.
 
 use super::{data::Data, error::SaveError, read::from_own_data};
 use crate::{age::Age, coroutine::Clock, time::NEVER};
@@ -136,6 +139,7 @@ pub(super) struct Wait {
     pub target: Option<Entity>,
     /// In format 1, a condition has the frames up to its last test here.
     pub progress: f64,
+    /// When a step or a call began.
     pub order: u64,
     pub is_over: bool,
     #[reflect(default)]
@@ -154,6 +158,7 @@ pub(super) struct Wait {
 #[derive(Clone, Reflect)]
 #[reflect(no_auto_register)]
 pub(super) struct KeptGuard {
+    /// With its former names.
     pub variable: String,
     /// Among the variables in scope that have this name.
     pub nth: usize,
@@ -264,6 +269,38 @@ pub(super) enum Until {
     LatePass,
     LastPass,
     Woken,
+}
+
+/// Whether a place with this form is a clean-up, and not an await.
+pub(super) fn is_clean_up(form: &str) -> bool {
+    matches!(form, "on_end" | "on_drop")
+}
+
+/// One wait in the form of an await, such as `join(race(seconds,call),message)`.
+pub(super) struct WaitInForm<'a> {
+    pub form: &'a str,
+    /// A race or a timeout can cut it short while a `join` around that goes on.
+    pub can_be_dropped: bool,
+}
+
+/// In written order.
+pub(super) fn waits_in(form: &str) -> Vec<WaitInForm<'_>> {
+    const SIGNS: [char; 3] = ['(', ')', ','];
+    let mut waits = Vec::new();
+    let mut around = Vec::<&str>::new();
+    for part in form.split_inclusive(SIGNS) {
+        let form = part.trim_end_matches(SIGNS);
+        if !["", "race", "try_race", "join", "try_join"].contains(&form) {
+            let mut inside_join = around.iter().skip_while(|it| !it.ends_with("join")).skip(1);
+            waits.push(WaitInForm { form, can_be_dropped: inside_join.any(|&it| it != "join") });
+        }
+        if part.ends_with('(') {
+            around.push(form);
+        } else if part.ends_with(')') {
+            around.pop();
+        }
+    }
+    waits
 }
 
 pub(super) fn damaged(why: &str) -> SaveError {

@@ -38,7 +38,7 @@ pub(super) struct WaitState {
     pub since: Readings,
     /// For a step, the nanoseconds that it has been stepped by.
     pub progress: f64,
-    /// For a step that has begun, its place among all, and the layer that a load has given it.
+    /// When a call or a step began, and the layer that a load has given a step.
     pub order: Option<(Age, u8)>,
     /// Under a `join`, it has ended or been dropped.
     pub is_over: bool,

@@ -28,7 +28,7 @@ use std::sync::Arc;
 pub(super) struct OwnCleanUp;
 
 #[derive(Clone)]
-struct Dormant {
+struct DormantGuard {
     age: Age,
     undo: Purpose,
 }
@@ -74,7 +74,7 @@ fn visit_component(kept: &dyn KeptComponent, mut f: impl FnMut(&Types, &mut dyn 
     }
 }
 
-impl Dormant {
+impl DormantGuard {
     fn of(tie: &Tie) -> Self {
         let guarded = match tie {
             Tie::Live(guarded) => guarded,
@@ -144,7 +144,7 @@ impl Dormant {
 pub(super) type MakeGuard = Box<dyn FnOnce() -> CleanupGuard>;
 
 fn map_entities(tie: &mut Tie, mapper: &mut dyn EntityMapper) -> bool {
-    let mut dormant = Dormant::of(tie);
+    let mut dormant = DormantGuard::of(tie);
     let has_changed = match &mut dormant.undo {
         Purpose::Time {
             target: TimeTarget::Entity(entity) | TimeTarget::WithDescendants(entity), ..
@@ -226,7 +226,7 @@ pub(super) fn read(guard: &format::Guard) -> Result<Tie, String> {
         Undo::CleanUp => Purpose::CleanUp,
         Undo::Nothing => Purpose::Nothing,
     };
-    Ok(Dormant { age: Age::loaded(guard.order), undo }.into_tie())
+    Ok(DormantGuard { age: Age::loaded(guard.order), undo }.into_tie())
 }
 
 impl_reflect_opaque!((in bevy_yield) Tie(Clone, Link));
@@ -234,7 +234,7 @@ impl_reflect_opaque!((in bevy_yield) Tie(Clone, Link));
 impl Link for Tie {
     fn detached(&self) -> Self {
         let Self::Live(_) = self else { return self.clone() };
-        let mut dormant = Dormant::of(self);
+        let mut dormant = DormantGuard::of(self);
         if let Purpose::Restore(entity, kept) = dormant.undo {
             dormant.undo = kept.copy().map_or(Purpose::Nothing, |kept| Purpose::Restore(entity, kept));
         }
@@ -243,13 +243,13 @@ impl Link for Tie {
 
     fn connect(&mut self, connecting: &mut Connecting) {
         if let Self::Dormant(_) = self {
-            let dormant = Dormant::of(self);
+            let dormant = DormantGuard::of(self);
             *self = connecting.once(dormant.age, |connecting| dormant.connect(connecting));
         }
     }
 
     fn write(&self, writer: Writer) -> Written {
-        let Dormant { age, undo } = Dormant::of(self);
+        let DormantGuard { age, undo } = DormantGuard::of(self);
         let mut fields = writer.fields();
         if let Purpose::Time { covers_maker: true, .. } = undo {
             fields.add("covers_maker", writer.bool(true));

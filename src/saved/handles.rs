@@ -69,31 +69,31 @@ pub(super) fn unwritable_handle(writer: Writer) -> Written {
 }
 
 #[derive(Clone)]
-enum Dormant<T> {
+enum DormantHandle<T> {
     Running(Reference),
     Finished(Age, Option<T>),
     Failed(Option<String>),
 }
 
-fn dormant<T: Saveable>(state: Dormant<T>) -> CoroutineHandle<T> {
+fn dormant<T: Saveable>(state: DormantHandle<T>) -> CoroutineHandle<T> {
     let mut handle = CoroutineHandle::default();
     handle.dormant = Some(Arc::new(state));
     handle
 }
 
-fn state_of<T: Saveable>(handle: &CoroutineHandle<T>) -> Option<&Dormant<T>> {
+fn state_of<T: Saveable>(handle: &CoroutineHandle<T>) -> Option<&DormantHandle<T>> {
     handle.dormant.as_ref()?.downcast_ref()
 }
 
 /// What a save says of a handle's coroutine. Gives `None` if that was stopped, or is an ordinary one that goes on.
-fn describe<T: Saveable>(task: &Task) -> Option<Dormant<T>> {
+fn describe<T: Saveable>(task: &Task) -> Option<DormantHandle<T>> {
     if goes_on(task) {
-        return Reference::to(task).map(Dormant::Running);
+        return Reference::to(task).map(DormantHandle::Running);
     }
     match task.with(|state| state.phase) {
-        Phase::Finished => Some(Dormant::Finished(task.order(), task.result().ok())),
+        Phase::Finished => Some(DormantHandle::Finished(task.order(), task.result().ok())),
         Phase::Failed => {
-            Some(Dormant::Failed(task.with(|state| state.control().error.as_deref().map(Into::into))))
+            Some(DormantHandle::Failed(task.with(|state| state.control().error.as_deref().map(Into::into))))
         }
         _ => None,
     }
@@ -107,7 +107,7 @@ impl<T: Saveable> Link for CoroutineHandle<T> {
         let Some(task) = self.task() else { return self.clone() };
         match describe(task) {
             Some(mut state) => {
-                if let Dormant::Finished(_, value) = &mut state {
+                if let DormantHandle::Finished(_, value) = &mut state {
                     Types::of::<Option<T>>().detach(value);
                 }
                 dormant(state)
@@ -120,27 +120,31 @@ impl<T: Saveable> Link for CoroutineHandle<T> {
     fn connect(&mut self, connecting: &mut Connecting) {
         let Some(state) = state_of(self).cloned() else { return };
         *self = match state {
-            Dormant::Running(reference) => reference.connect(connecting).map(Self::new).unwrap_or_default(),
-            Dormant::Finished(order, mut value) => connecting.once(order, |connecting| {
+            DormantHandle::Running(reference) => {
+                reference.connect(connecting).map(Self::new).unwrap_or_default()
+            }
+            DormantHandle::Finished(order, mut value) => connecting.once(order, |connecting| {
                 Types::of::<Option<T>>().connect(&mut value, connecting);
                 let task = Task::of_the_past(order, Phase::Finished, value.map(|it| Box::new(it) as _), None);
                 Self::new(task)
             }),
-            Dormant::Failed(error) => Self::new(Task::of_the_past(Age::NONE, Phase::Failed, None, error)),
+            DormantHandle::Failed(error) => {
+                Self::new(Task::of_the_past(Age::NONE, Phase::Failed, None, error))
+            }
         };
     }
 
     fn write(&self, writer: Writer) -> Written {
         let described = self.task().and_then(|task| describe(task));
         match described.as_ref().or(state_of(self)) {
-            Some(Dormant::Running(reference)) => writer.variant("Running", [reference.write(writer)]),
-            Some(Dormant::Finished(order, value)) => {
+            Some(DormantHandle::Running(reference)) => writer.variant("Running", [reference.write(writer)]),
+            Some(DormantHandle::Finished(order, value)) => {
                 let mut fields = writer.fields();
                 fields.add_order(*order);
                 fields.add(VARIABLES, Types::of::<Option<T>>().write(value, writer));
                 writer.one_field("Finished", fields.end())
             }
-            Some(Dormant::Failed(error)) => {
+            Some(DormantHandle::Failed(error)) => {
                 writer.variant("Failed", [writer.option(error.as_deref().map(|error| writer.text(error)))])
             }
             None if self.task().is_some_and(|task| goes_on(task)) => unwritable_handle(writer),
@@ -155,11 +159,11 @@ impl<T: Saveable> Link for CoroutineHandle<T> {
 
     fn from_data(data: &Data) -> Result<Self, String> {
         Ok(match from_own_data(data)? {
-            format::Handle::Running(reference) => dormant(Dormant::Running(reference)),
+            format::Handle::Running(reference) => dormant(DormantHandle::Running(reference)),
             format::Handle::Finished { order, variables } => {
-                dormant(Dormant::Finished(Age::loaded(order), from_data(&variables)?))
+                dormant(DormantHandle::Finished(Age::loaded(order), from_data(&variables)?))
             }
-            format::Handle::Failed(error) => dormant(Dormant::Failed(error)),
+            format::Handle::Failed(error) => dormant(DormantHandle::Failed(error)),
             format::Handle::Stopped => Self::default(),
         })
     }
@@ -167,9 +171,9 @@ impl<T: Saveable> Link for CoroutineHandle<T> {
     fn map_entities(&mut self, mapper: &mut dyn EntityMapper) -> bool {
         let Some(mut state) = state_of(self).cloned() else { return false };
         let has_changed = match &mut state {
-            Dormant::Running(reference) => map_entity(&mut reference.entity, mapper),
-            Dormant::Finished(_, value) => Types::of::<Option<T>>().map_entities(value, mapper),
-            Dormant::Failed(_) => false,
+            DormantHandle::Running(reference) => map_entity(&mut reference.entity, mapper),
+            DormantHandle::Finished(_, value) => Types::of::<Option<T>>().map_entities(value, mapper),
+            DormantHandle::Failed(_) => false,
         };
         *self = dormant(state);
         has_changed

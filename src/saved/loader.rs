@@ -1,6 +1,6 @@
 //! What an app knows of the loads that are under way.
 
-use super::{bodies::Bodies, fit::Leftovers, names::without_paths, run::Run, shape::Root};
+use super::{bodies::Bodies, leftovers::SharedLeftovers, names::without_paths, run::Run, shape::Root};
 use crate::{
     age::Age,
     owner::Carrier,
@@ -13,20 +13,20 @@ use std::sync::Arc;
 #[derive(Resource, Default)]
 pub(super) struct Loader {
     /// In the order in which they got their tasks.
-    pub dormant: Vec<Dormant>,
+    pub dormant: Vec<DormantTask>,
     /// The tasks that those have replaced.
     pub discarded: Vec<Arc<Task>>,
-    pub leftovers: Vec<(Entity, Option<Entity>, Leftovers)>,
+    pub leftovers: Vec<(Entity, Arc<SharedLeftovers>)>,
     /// The bodies of components that a load has inserted, each with its name in saves.
     pub behaviours: Vec<(Entity, String, Carrier)>,
 }
 
-pub(super) struct Dormant {
+pub(super) struct DormantTask {
     pub task: Arc<Task>,
     pub run: Arc<Run>,
     /// When its component was given its value.
     pub since: Age,
-    /// That of the task that it replaces, if that was an ordinary coroutine, which no save names.
+    /// No save names a parent that is an ordinary coroutine, so it is taken over from the task that this replaces.
     pub ordinary_parent: Option<Arc<Task>>,
 }
 
@@ -37,7 +37,8 @@ pub(super) fn hold_back_in_load(world: &mut World, task: &Arc<Task>, run: &Arc<R
     };
     task.with(|state| state.flags.insert(Flags::DORMANT));
     runtime.hub().loads.set_incomplete(true);
-    let dormant = Dormant { task: task.clone(), run: run.clone(), since: Age::now(), ordinary_parent: None };
+    let dormant =
+        DormantTask { task: task.clone(), run: run.clone(), since: Age::now(), ordinary_parent: None };
     world.get_resource_or_init::<Loader>().dormant.push(dormant);
 }
 

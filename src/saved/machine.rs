@@ -56,7 +56,7 @@ pub struct Machine {
     state: Option<Box<CallState>>,
     stage: Stage,
     output: Option<Output>,
-    aside: Option<Arc<Lock<Aside>>>,
+    findings: Option<Arc<Lock<Findings>>>,
     pub(super) depth: u16,
     /// The waits that are being made had begun before a load.
     pub(super) is_restoring: bool,
@@ -73,9 +73,9 @@ enum Stage {
     Waiting(Boxed<Output>),
 }
 
-/// What a body's code leaves when it is run for none of its effects.
+/// What a dry run leaves, which is one of a body's code for none of its effects.
 #[derive(Default)]
-pub(super) struct Aside {
+pub(super) struct Findings {
     pub description: Description,
     pub clean_up: Option<Cleanup>,
 }
@@ -98,7 +98,7 @@ impl Machine {
             state: None,
             stage,
             output: None,
-            aside: None,
+            findings: None,
             depth,
             is_restoring: false,
             first_ended: usize::MAX,
@@ -106,12 +106,12 @@ impl Machine {
     }
 
     /// One that runs a single segment, and what that will have left.
-    pub(super) fn aside(entity: Entity, frame: Frame, segment: usize) -> (Self, Arc<Lock<Aside>>) {
-        let aside = Arc::<Lock<Aside>>::default();
+    pub(super) fn for_dry_run(entity: Entity, frame: Frame, segment: usize) -> (Self, Arc<Lock<Findings>>) {
+        let findings = Arc::<Lock<Findings>>::default();
         let mut machine = Self::new(Co::new(entity), None, Call::new(frame), 0);
         machine.stage = Stage::Unbegun(Some(segment));
-        machine.aside = Some(aside.clone());
-        (machine, aside)
+        machine.findings = Some(findings.clone());
+        (machine, findings)
     }
 
     /// Awaits what the code has suspended on, and gives the segment to go on with.
@@ -331,18 +331,18 @@ impl Machine {
 
     pub fn clean_up(&mut self, clean_up: impl FnOnce(&mut World) + Send + 'static) -> usize {
         let clean_up = Cleanup::new(clean_up);
-        self.leave_aside(|aside| aside.clean_up = Some(clean_up));
+        self.note_in_dry_run(|findings| findings.clean_up = Some(clean_up));
         SUSPEND
     }
 
     pub fn describe(&mut self, empty: impl Tree) -> usize {
-        self.leave_aside(|aside| aside.description.empty = Some(Box::new(empty)));
+        self.note_in_dry_run(|findings| findings.description.empty = Some(Box::new(empty)));
         SUSPEND
     }
 
-    pub(super) fn leave_aside(&self, f: impl FnOnce(&mut Aside)) {
-        if let Some(aside) = &self.aside {
-            aside.with(f);
+    pub(super) fn note_in_dry_run(&self, f: impl FnOnce(&mut Findings)) {
+        if let Some(findings) = &self.findings {
+            findings.with(f);
         }
     }
 }
@@ -443,7 +443,7 @@ impl Drop for Machine {
         let caught = catch_guards();
         self.stage = Stage::Running;
         if let Some(mut state) = self.state.take().or_else(|| self.call.0.take())
-            && self.aside.is_none()
+            && self.findings.is_none()
         {
             keep(&mut state.frame, caught);
             drop_guards(&mut state.frame, 0..usize::MAX);

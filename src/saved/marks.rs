@@ -1,15 +1,76 @@
 //! Knowing an await or a clean-up again after a patch, by a few hashes of it and of what is around it.
+//!
+//! A save has only its own place's marks, and not the old text. The first of these rules that applies decides.
+//! Each capital is an await, and the save is at `B`.
+//!
+//! | Rule | Before | After | It goes on at |
+//! |---|---|---|---|
+//! | Only numbers have changed in the body | `A B(1) C` | `A B(2) C` | The same position |
+//! | Its text was unique, and still is | `A B C` | `C X B` | That text |
+//! | Its text is one of several, and the statement before it tells them apart | `B f(); B` | `B B f(); B` | That line |
+//! | The same, and its number among them and its neighbours agree | `B A B C` | `X B A B C` | That one |
+//! | Its text has gone, and one new await of its kind is between its neighbours | `A B C` | `X A B' C` | That one |
+//! | Its text and a neighbour's have gone, and all kinds are where they were | `A B C` | `A' B' C` | The same position |
+//! | Anything else | `A B C` | `A C X` | None |
 
 use core::fmt;
+use serde::{Deserialize, Serialize};
+
+/// Two hashes of some code. Both are zero if there is none.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "only the code from the macro sees these")]
+pub struct Fingerprint {
+    pub exact: u32,
+    pub without_numbers: u32,
+}
+
+/// Those of an await or a clean-up, and of the statement before it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "[u32; 4]", into = "[u32; 4]")]
+#[expect(missing_docs, reason = "only the code from the macro sees these")]
+pub struct Fingerprints {
+    pub own: Fingerprint,
+    pub before: Fingerprint,
+}
+
+impl From<[u32; 4]> for Fingerprints {
+    fn from(words: [u32; 4]) -> Self {
+        let at = |index: usize| Fingerprint { exact: words[index], without_numbers: words[index + 1] };
+        Self { own: at(0), before: at(2) }
+    }
+}
+
+impl From<Fingerprints> for [u32; 4] {
+    fn from(Fingerprints { own, before }: Fingerprints) -> Self {
+        [own.exact, own.without_numbers, before.exact, before.without_numbers]
+    }
+}
+
+/// How many clean-ups may be waiting to run at a place, and how many of those have no `#[saved(default)]`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct CleanUpCounts {
+    pub all: u32,
+    pub required: u32,
+}
+
+impl CleanUpCounts {
+    pub fn of(are_optional: impl Iterator<Item = bool>) -> Self {
+        let mut counts = Self::default();
+        for is_optional in are_optional {
+            counts.all += 1;
+            counts.required += u32::from(!is_optional);
+        }
+        counts
+    }
+}
 
 /// What the macro tells of one place.
 pub(super) struct Input {
     pub form: &'static str,
-    /// Of its text and of the statement before it, each with and without its numbers. No statement is zero.
-    pub prints: [u32; 4],
+    pub fingerprints: Fingerprints,
     pub is_named: bool,
     pub is_clean_up: bool,
-    pub clean_ups: u32,
+    pub clean_ups: CleanUpCounts,
 }
 
 /// Awaits are only compared with awaits, and clean-ups with clean-ups.
@@ -17,15 +78,14 @@ pub(super) struct Input {
 pub(super) struct Marks {
     pub is_named: bool,
     pub revision: u32,
-    /// How many clean-ups may be waiting to run there.
-    pub clean_ups: u32,
+    pub clean_ups: CleanUpCounts,
     /// Its place among all, and among those with the same text, of which there are `equals`.
     number: u32,
     nth: u32,
     equals: u32,
     form: u32,
     text: u32,
-    /// Of its text and the statement before it, which tells equal awaits apart.
+    /// Its line is its text together with the statement before it, which tells equal awaits apart.
     line: u32,
     is_line_unique: bool,
     /// The texts and the lines of the places before and after it. At an end of the body they are zero.
@@ -33,9 +93,9 @@ pub(super) struct Marks {
     neighbour_lines: [u32; 2],
     /// No place with the same text has the same neighbours.
     are_neighbours_unique: bool,
-    /// Of all the body's forms, and of all its texts without their numbers.
+    /// Of all the body's forms, and of all its lines without their numbers.
     forms: u32,
-    outline: u32,
+    lines_without_numbers: u32,
     /// A Bloom filter of all the body's texts.
     texts: [u32; 8],
 }
@@ -72,12 +132,14 @@ impl Marks {
 
     fn of_sequence(places: &[&Input], revision: u64) -> Vec<Self> {
         let form = |place: &Input| hash(place.form.bytes().map(u32::from));
-        let text = |index: usize| places.get(index).map_or(0, |place| place.prints[0]);
+        let fingerprints: Vec<_> = places.iter().map(|place| place.fingerprints).collect();
+        let text = |index: usize| fingerprints.get(index).map_or(0, |it| it.own.exact);
         let line =
-            |index: usize| places.get(index).map_or(0, |place| hash([place.prints[0], place.prints[2]]));
+            |index: usize| fingerprints.get(index).map_or(0, |it| hash([it.own.exact, it.before.exact]));
         let around = |index: usize| [index.wrapping_sub(1), index + 1];
         let forms = hash(places.iter().map(|place| form(place)));
-        let outline = hash(places.iter().flat_map(|place| [place.prints[1], place.prints[3]]));
+        let lines_without_numbers =
+            hash(fingerprints.iter().flat_map(|it| [it.own.without_numbers, it.before.without_numbers]));
         let mut texts = [0; 8];
         for (word, bit) in (0..places.len()).flat_map(|index| filter_bits(text(index))) {
             texts[word] |= bit;
@@ -95,13 +157,14 @@ impl Marks {
                 form: form(place),
                 text: text(index),
                 line: line(index),
-                is_line_unique: place.prints[2] != 0 && others().all(|&other| line(other) != line(index)),
+                is_line_unique: place.fingerprints.before.exact != 0
+                    && others().all(|&other| line(other) != line(index)),
                 neighbours: around(index).map(text),
                 neighbour_lines: around(index).map(line),
                 are_neighbours_unique: others()
                     .all(|&other| around(other).map(line) != around(index).map(line)),
                 forms,
-                outline,
+                lines_without_numbers,
                 texts,
             }
         };
@@ -124,7 +187,7 @@ impl Marks {
     pub fn find(&self, now: &[&Self]) -> Option<usize> {
         let first = now.first().filter(|first| first.revision == self.revision)?;
         let same_number = now.get(self.number as usize).filter(|it| it.form == self.form);
-        if first.outline == self.outline {
+        if first.lines_without_numbers == self.lines_without_numbers {
             return same_number.map(|it| it.number as usize);
         }
         let equals: Vec<_> = now.iter().copied().filter(|it| it.text == self.text).collect();
@@ -181,9 +244,9 @@ impl Marks {
         let to = if self.neighbours[1] == 0 { Some(now.len()) } else { position(1) };
         if let Some((from, to)) = from.zip(to) {
             let found = only(now.get(from..to)?.iter().filter(|it| it.form == self.form))?;
-            // Unless the neighbours touch it, it may as well have been moved here.
-            let is_snug = to == from + 1 && now[0].forms == self.forms && from == self.number as usize;
-            return (is_snug && found.equals == 1 || !self.may_have_had(found.text)).then_some(*found);
+            // A text that the old body may have had was moved here, unless all else is as it was.
+            let is_in_place = to == from + 1 && now[0].forms == self.forms && from == self.number as usize;
+            return (is_in_place && found.equals == 1 || !self.may_have_had(found.text)).then_some(*found);
         }
         let number = self.number as usize;
         let has_none_moved = from.is_none_or(|from| from == number) && to.is_none_or(|to| to == number + 1);
@@ -193,16 +256,17 @@ impl Marks {
     fn to_words(&self) -> Vec<u32> {
         let flags = [self.is_named, self.is_line_unique, self.are_neighbours_unique];
         let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u32::from(flag));
-        let counts = [flags, self.revision, self.clean_ups, self.number, self.nth, self.equals];
-        let own = [self.form, self.text, self.line, self.forms, self.outline];
+        let CleanUpCounts { all, required } = self.clean_ups;
+        let counts = [flags, self.revision, all, required, self.number, self.nth, self.equals];
+        let own = [self.form, self.text, self.line, self.forms, self.lines_without_numbers];
         [&counts[..], &own, &self.neighbours, &self.neighbour_lines, &self.texts].concat()
     }
 
     pub fn parse(text: &str) -> Option<Self> {
         let words: Vec<_> =
             text.split('.').map(|word| u32::from_str_radix(word, 16).ok()).collect::<Option<_>>()?;
-        let (&[flags, revision, clean_ups, number, nth, equals], rest) = words.split_first_chunk()?;
-        let (&[form, text, line, forms, outline], rest) = rest.split_first_chunk()?;
+        let (&[flags, revision, all, required, number, nth, equals], rest) = words.split_first_chunk()?;
+        let (&[form, text, line, forms, lines_without_numbers], rest) = rest.split_first_chunk()?;
         let (&neighbours, rest) = rest.split_first_chunk()?;
         let (&neighbour_lines, texts) = rest.split_first_chunk()?;
         Some(Self {
@@ -210,7 +274,7 @@ impl Marks {
             is_line_unique: flags & 2 != 0,
             are_neighbours_unique: flags & 4 != 0,
             revision,
-            clean_ups,
+            clean_ups: CleanUpCounts { all, required },
             number,
             nth,
             equals,
@@ -220,7 +284,7 @@ impl Marks {
             neighbours,
             neighbour_lines,
             forms,
-            outline,
+            lines_without_numbers,
             texts: texts.try_into().ok()?,
         })
     }

@@ -1,13 +1,7 @@
 //! The outline of a release: all that its saves can say of its bodies. A game keeps the file, so these names
 //! must never change.
 
-use super::{
-    bodies::Bodies,
-    data::Data,
-    format::VERSION,
-    shape::{Place, Shape},
-    types::Types,
-};
+use super::{bodies::Bodies, data::Data, format::VERSION, marks::Fingerprints, shape::Shape, types::Types};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -49,10 +43,13 @@ pub(super) struct PlaceOutline {
     /// For a clean-up, the variable that its guard goes into, and how many of that name come before it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub guard: Option<(String, usize)>,
+    /// It is a clean-up with `#[saved(default)]`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_optional: bool,
     pub form: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waits: Vec<Wait>,
-    pub prints: [u32; 4],
+    pub fingerprints: Fingerprints,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,13 +88,8 @@ impl Outline {
         let place = &shape.places[index];
         let layout = shape.layout();
         let own = &layout.places[index];
-        let name_of = |other: &Place| {
-            let found = shape.places.iter().zip(&layout.places).find(|(it, _)| core::ptr::eq(*it, other));
-            found.map(|(_, layout)| layout.name.clone())
-        };
         let guard = place.clean_up.as_ref().and_then(|clean_up| clean_up.guard).map(|guard| {
-            let variable = &shape.variables[guard];
-            (variable.name.into(), shape.nth_in_scope(guard, variable.scope.start))
+            (layout.guard_names[guard].clone(), shape.nth_in_scope(guard, shape.variables[guard].scope.start))
         });
         let waits = place.waits.iter().zip(&own.callees).map(|(wait, callee)| Wait {
             marks: wait.marks(),
@@ -113,11 +105,15 @@ impl Outline {
                 .iter()
                 .map(|(slot, name)| (name.clone(), self.add_type(layout.types[*slot])))
                 .collect(),
-            clean_ups: shape.clean_ups_before(index).filter_map(name_of).collect(),
+            clean_ups: shape
+                .clean_ups_before(index)
+                .map(|(other, _)| layout.places[other].name.clone())
+                .collect(),
             guard,
+            is_optional: place.clean_up.as_ref().is_some_and(|clean_up| clean_up.is_optional),
             form: place.form.into(),
             waits: waits.collect(),
-            prints: place.prints,
+            fingerprints: place.fingerprints,
         }
     }
 

@@ -4,12 +4,12 @@ use super::{
     error::SaveError,
     format,
     marks::Marks,
-    shape::{Place, START, Shape, Variable, WAS, WaitShape},
+    shape::{Place, START, Shape, WAS, WaitShape, present_name},
 };
 
 /// The place of a frame that has been saved.
 pub(super) fn find_place(shape: &Shape, saved: &format::Frame) -> Result<usize, SaveError> {
-    let is_clean_up = saved.form.starts_with("on_");
+    let is_clean_up = format::is_clean_up(&saved.form);
     let candidates =
         || (1..shape.places.len()).filter(|&it| shape.places[it].clean_up.is_some() == is_clean_up);
     let has_form = |index: &usize| shape.places[*index].form == saved.form;
@@ -37,13 +37,26 @@ pub(super) fn find_place(shape: &Shape, saved: &format::Frame) -> Result<usize, 
     })
 }
 
-/// Whether the same clean-ups are waiting to run at an await as when it was saved.
-pub(super) fn check_clean_ups(shape: &Shape, place: usize, saved: &format::Frame) -> Result<(), SaveError> {
-    let Some(marks) = Marks::parse(&saved.marks) else { return Ok(()) };
-    let is_required = |it: &&Place| it.clean_up.as_ref().is_some_and(|clean_up| !clean_up.is_optional);
-    let why = if (marks.clean_ups as usize) < shape.clean_ups_before(place).filter(is_required).count() {
+/// Whether the same clean-ups may be waiting to run at an await as when it was saved. `registered` has the
+/// places of those that the save holds. One that it lacks may have been in a branch that was not taken.
+pub(super) fn compare_clean_ups(
+    shape: &Shape,
+    place: usize,
+    saved: &format::Frame,
+    registered: &[usize],
+) -> Result<(), SaveError> {
+    let Some(then) = Marks::parse(&saved.marks).map(|marks| marks.clean_ups) else { return Ok(()) };
+    let now = shape.layout().places[place].marks.clean_ups;
+    let mut lacks_required = false;
+    let mut optional_held = 0;
+    for (index, clean_up) in shape.clean_ups_before(place) {
+        let is_held = registered.contains(&index);
+        lacks_required |= !clean_up.is_optional && !is_held;
+        optional_held += u32::from(clean_up.is_optional && is_held);
+    }
+    let why = if lacks_required && (now.required > then.required || now.required + optional_held > then.all) {
         "one comes before it that did not. To go on without that, mark it with `#[saved(default)]`"
-    } else if marks.clean_ups as usize > shape.clean_ups_before(place).count() {
+    } else if now.all < then.all {
         "one that came before it has gone or moved. Keep that where it was, if only with an empty closure"
     } else {
         return Ok(());
@@ -84,11 +97,8 @@ pub(super) fn find_variable<'a>(
     is_format_1: bool,
 ) -> Option<&'a str> {
     let variable = shape.variable(slot);
-    let called = |name: &str| saved.iter().copied().find(|&it| it.split(WAS).next() == Some(name));
-    let own = match is_format_1 {
-        true => shape.numbered(place, slot, |it| it.name_in_format_1.unwrap_or(it.name)),
-        false => shape.numbered(place, slot, |it| it.name),
-    };
+    let called = |name: &str| saved.iter().copied().find(|&it| present_name(it) == name);
+    let own = if is_format_1 { shape.numbered_in_format_1(place, slot) } else { shape.numbered(place, slot) };
     let is_since_renaming = |name: &str| {
         name.split_once(WAS).is_some_and(|(_, was)| was.split(", ").eq(variable.was.iter().copied()))
     };
@@ -98,8 +108,8 @@ pub(super) fn find_variable<'a>(
     // A name that another variable has given up means that one, unless the save is from after it did so.
     let is_claimed = |other: &usize| {
         let other_variable = shape.variable(*other);
-        let is_settled = called(&shape.numbered(place, *other, |it| it.name))
-            .is_some_and(|name| is_format_1 || name.contains(WAS));
+        let is_settled =
+            called(&shape.numbered(place, *other)).is_some_and(|name| is_format_1 || name.contains(WAS));
         other_variable.was.contains(&&*own) && !is_settled
     };
     let by_own = called(&own).filter(|_| !place.locals.iter().any(is_claimed));
@@ -107,15 +117,16 @@ pub(super) fn find_variable<'a>(
     if is_format_1 { by_own.or(by_former) } else { by_former.or(by_own) }
 }
 
-/// The variable that is in scope at a place, and has or had this name.
-pub(super) fn find_in_scope(shape: &Shape, place: usize, name: &str, nth: usize) -> Option<usize> {
-    let in_scope = || shape.variables.iter().enumerate().filter(|(_, it)| it.scope.contains(&place));
-    let named = |is_named: &dyn Fn(&Variable) -> bool| -> Vec<_> {
-        in_scope().filter(|(_, it)| is_named(it)).map(|(index, _)| index).collect()
-    };
-    let mut found = named(&|it| it.was.contains(&name));
-    if found.is_empty() {
-        found = named(&|it| it.name == name);
-    }
-    found.get(nth).or(found.last()).copied()
+/// The variable that is in scope at a place, and that a save means by the name beside a guard.
+pub(super) fn find_in_scope(shape: &Shape, place: usize, saved: &str, nth: usize) -> Option<usize> {
+    let name = present_name(saved);
+    let tests: [&dyn Fn(usize) -> bool; 3] = [
+        &|variable| shape.layout().guard_names[variable] == saved,
+        &|variable| shape.variables[variable].was.contains(&name),
+        &|variable| shape.variables[variable].name == name,
+    ];
+    tests.iter().find_map(|is_meant| {
+        let in_scope = (0..shape.variables.len()).filter(|&it| shape.variables[it].scope.contains(&place));
+        in_scope.filter(|&it| is_meant(it)).take(nth.saturating_add(1)).last()
+    })
 }

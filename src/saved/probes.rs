@@ -57,12 +57,12 @@ impl<F> Probe<SavedBody<F>> {
 }
 
 fn prepare(machine: &Machine, preparation: fn(&mut World)) {
-    machine.leave_aside(|aside| aside.description.preparations.push(preparation));
+    machine.note_in_dry_run(|findings| findings.description.preparations.push(preparation));
 }
 
 impl<F: SavedFn<Output: BodyOutput>> Probe<F> {
     pub fn tell_started(&self, machine: &Machine) {
-        machine.leave_aside(|aside| aside.description.started.push(Root::of::<F>()));
+        machine.note_in_dry_run(|findings| findings.description.started.push(Root::of::<F>()));
     }
 }
 

@@ -190,8 +190,8 @@ impl Settings {
         fields.add("is_paused", writer.bool(self.is_paused));
         fields.add("is_skipping", writer.bool(self.skip.is_some()));
         fields.add("is_stopped", writer.bool(self.stopped_at.is_some()));
-        fields.add_aside("skip_order", || order(self.skip?));
-        fields.add_aside("stop_order", || order(self.stopped_at?));
+        fields.add_unhashed("skip_order", || order(self.skip?));
+        fields.add_unhashed("stop_order", || order(self.stopped_at?));
         add_flag(&mut fields, "is_skip_new", self.is_skip_new, writer);
         add_flag(&mut fields, "queue", self.overlap == Overlap::Queue, writer);
         add_flag(&mut fields, "unless_running", self.overlap == Overlap::Refuse, writer);
@@ -283,24 +283,24 @@ impl Frame {
         let layout = self.layout();
         let mut fields = writer.fields();
         fields.add("body", writer.text(self.shape.name()));
-        fields.add_aside("module", || Some(Data::Text(self.shape.module.into())));
+        fields.add_unhashed("module", || Some(Data::Text(self.shape.module.into())));
         fields.add("at", writer.text(&layout.name));
         fields.add("form", writer.text(self.place().form));
-        fields.add_aside("marks", || self.has_begun().then(|| Data::Text(layout.marks.to_string())));
+        fields.add_unhashed("marks", || self.has_begun().then(|| Data::Text(layout.marks.to_string())));
         let waits = self.waits.iter().enumerate().map(|(index, wait)| self.write_wait(index, wait, writer));
         fields.add("waits", writer.list(waits));
         fields.add(VARIABLES, self.write_variables(writer));
         if !self.guards.is_empty() {
             let guards = self.guards.iter().map(|(variable, tie)| {
                 let mut kept = writer.fields();
-                kept.add("variable", writer.text(self.shape.variables[*variable].name));
+                kept.add("variable", writer.text(&self.shape.layout().guard_names[*variable]));
                 kept.add("nth", writer.unsigned(self.shape.nth_in_scope(*variable, self.place) as u64));
                 kept.add("guard", tie.write(writer));
                 kept.end()
             });
             fields.add("guards", writer.list(guards));
         }
-        fields.add_aside("arguments", || {
+        fields.add_unhashed("arguments", || {
             let arguments = self.start()?.write_variables(Writer::Tree);
             let arguments = Writer::Tree.option(Some(arguments)).into_tree();
             // They are only kept for a restart, and must not keep the rest from being written.
@@ -331,7 +331,7 @@ impl Frame {
         fields.add("is_over", writer.bool(wait.is_over));
         add_flag(&mut fields, "calls", self.is_open_call(index), writer);
         add_flag(&mut fields, "is_new", wait.is_new, writer);
-        fields.add_aside("marks", || Some(Data::Text(self.place().waits[index].marks())));
+        fields.add_unhashed("marks", || Some(Data::Text(self.place().waits[index].marks())));
         fields.end()
     }
 }

@@ -178,22 +178,8 @@ impl Run {
     /// Makes its links live and registers its clean-ups, for the coroutine that is current.
     pub fn connect(self: &Arc<Self>, connecting: &mut Connecting) {
         let mut clean_ups = self.state.with(|state| core::mem::take(&mut state.clean_ups));
-        let entity = connecting.entity;
-        // A clean-up may capture the guard of an older one.
         for clean_up in &mut clean_ups {
-            if clean_up.frame.has_links() {
-                let mut frame = clean_up.frame.duplicate();
-                frame.connect(connecting);
-                clean_up.frame = Arc::new(frame);
-            }
-            if clean_up.frame.place().is_guard() {
-                let run = Arc::downgrade(self);
-                let copy = clean_up.clone();
-                let make: MakeGuard = Box::new(move || copy.into_guard(run, entity));
-                connecting.clean_ups.insert(clean_up.age, Box::new(make));
-            } else {
-                add_cleanup(clean_up.clone().into_cleanup(Weak::new(), entity));
-            }
+            clean_up.connect(Arc::downgrade(self), connecting);
         }
         self.bottom.for_each(&mut |state| {
             self.note_links(&state.frame);
@@ -351,6 +337,24 @@ fn read_task(task: &Task, made_at: Age) -> Option<(Head, Phase, Option<Arc<Task>
 }
 
 impl CleanUp {
+    /// Registers it with the coroutine that is current, or leaves it for its guard to take. Older ones must
+    /// come first, since it may have captured the guard of one.
+    pub fn connect(&mut self, run: Weak<Run>, connecting: &mut Connecting) {
+        if self.frame.has_links() {
+            let mut frame = self.frame.duplicate();
+            frame.connect(connecting);
+            self.frame = Arc::new(frame);
+        }
+        let copy = self.clone();
+        let entity = connecting.entity;
+        if self.frame.place().is_guard() {
+            let make: MakeGuard = Box::new(move || copy.into_guard(run, entity));
+            connecting.clean_ups.insert(self.age, Box::new(make));
+        } else {
+            add_cleanup(copy.into_cleanup(Weak::new(), entity));
+        }
+    }
+
     /// It makes the closure again from the frame when it runs, and takes itself off its run's list.
     pub fn into_cleanup(self, run: Weak<Run>, owner: Entity) -> Cleanup {
         Cleanup::aged(self.age, move |world| {

@@ -1,15 +1,22 @@
 //! What `#[saved]` tells of a body: in a table, and through the types that its code infers.
 #![expect(missing_docs, reason = "only the code from the macro sees these")]
 
-use super::{marks::Marks, slot::Variables, types::Types};
+use super::{
+    marks::{CleanUpCounts, Fingerprint, Fingerprints, Input, Marks},
+    slot::Variables,
+    types::Types,
+};
 use crate::{
     coroutine::{Body, BodyKind},
     error::Site,
     task::Cleanup,
 };
 use bevy_ecs::prelude::*;
-use core::{any::Any, fmt, ops::Range, sync::atomic::AtomicBool};
-use std::sync::{Arc, OnceLock};
+use core::{any::Any, fmt, iter::successors, ops::Range, slice, sync::atomic::AtomicBool};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
 
 #[derive(Debug)]
 pub struct Shape {
@@ -37,6 +44,8 @@ pub struct Variable {
     pub has_default: bool,
     /// The places at which it is in scope.
     pub scope: Range<usize>,
+    /// The one of an outer block that has the same name, and can be used again when this one's block ends.
+    pub hides: Option<usize>,
 }
 
 /// The place of a body that has yet to begin.
@@ -52,8 +61,7 @@ pub struct Place {
     pub form: &'static str,
     /// The beginning of its text, for people.
     pub text: &'static str,
-    /// Hashes of its text and of the statement before it, each with and without its numbers.
-    pub prints: [u32; 4],
+    pub fingerprints: Fingerprints,
     pub site: Site,
     /// The segment that makes its waits or its closure, the one that follows an await, and the one that
     /// begins waits which a patch has added.
@@ -69,8 +77,7 @@ pub struct Place {
 #[derive(Debug)]
 pub struct WaitShape {
     pub form: &'static str,
-    /// Hashes of its text, and of that without its numbers.
-    pub prints: [u32; 2],
+    pub fingerprint: Fingerprint,
     pub site: Site,
     /// It can be over while others of its await are not.
     pub is_joined: bool,
@@ -94,7 +101,7 @@ pub struct CleanUpShape {
 impl WaitShape {
     /// What a save knows it by.
     pub(super) fn marks(&self) -> String {
-        format!("{} {:x} {:x}", self.form, self.prints[1], self.prints[0])
+        format!("{} {:x} {:x}", self.form, self.fingerprint.without_numbers, self.fingerprint.exact)
     }
 }
 
@@ -162,6 +169,8 @@ pub(super) struct Layout {
     pub types: Vec<&'static Types>,
     pub has_links: bool,
     pub places: Vec<PlaceLayout>,
+    /// What saves call each variable beside a guard that it keeps.
+    pub guard_names: Vec<String>,
     pub started: Vec<Root>,
     pub preparations: Vec<fn(&mut World)>,
     pub kind: BodyKind,
@@ -214,27 +223,37 @@ impl Shape {
             places[place].callees[wait] = Some(callee);
         }
         let has_links = types.iter().any(|types| types.has_links);
-        Layout { empty, types, has_links, places, started, preparations, kind: (code.kind)(self.name()) }
+        let guard_names = self.variables.iter().map(|variable| self.guard_name(variable)).collect();
+        Layout {
+            empty,
+            types,
+            has_links,
+            places,
+            guard_names,
+            started,
+            preparations,
+            kind: (code.kind)(self.name()),
+        }
     }
 
-    fn mark_inputs(&self) -> Vec<super::marks::Input> {
-        let input = |(index, place): (usize, &Place)| super::marks::Input {
+    fn mark_inputs(&self) -> Vec<Input> {
+        let input = |(index, place): (usize, &Place)| Input {
             form: place.form,
-            prints: place.prints,
+            fingerprints: place.fingerprints,
             is_named: !place.names.is_empty(),
             is_clean_up: place.clean_up.is_some(),
-            clean_ups: self.clean_ups_before(index).count() as u32,
+            clean_ups: CleanUpCounts::of(self.clean_ups_before(index).map(|(_, it)| it.is_optional)),
         };
         self.places.iter().enumerate().map(input).collect()
     }
 
-    /// The clean-ups that may be waiting to run while the body is at this place.
-    pub(super) fn clean_ups_before(&self, place: usize) -> impl Iterator<Item = &Place> {
-        self.places.iter().filter(move |other| {
-            other.clean_up.as_ref().is_some_and(|clean_up| match clean_up.guard {
-                Some(variable) => self.variables[variable].scope.contains(&place),
-                None => clean_up.from <= place,
-            })
+    /// The clean-ups that may be waiting to run while the body is at this place, each with its own place.
+    pub(super) fn clean_ups_before(&self, place: usize) -> impl Iterator<Item = (usize, &CleanUpShape)> {
+        let all =
+            self.places.iter().enumerate().filter_map(|(index, it)| Some((index, it.clean_up.as_ref()?)));
+        all.filter(move |(_, clean_up)| match clean_up.guard {
+            Some(variable) => self.variables[variable].scope.contains(&place),
+            None => clean_up.from <= place,
         })
     }
 
@@ -269,32 +288,72 @@ impl Shape {
         &self.variables[self.slots[slot]]
     }
 
-    /// Where several variables at one place have the same name, all are numbered, so that none is taken
-    /// for another when one of them goes.
-    pub(super) fn numbered(
-        &self,
-        place: &Place,
-        slot: usize,
-        name_of: fn(&Variable) -> &'static str,
-    ) -> String {
-        let name = name_of(self.variable(slot));
-        let namesakes: Vec<_> =
-            place.locals.iter().filter(|&&other| name_of(self.variable(other)) == name).collect();
-        match namesakes.iter().position(|&&other| other == slot) {
-            Some(number) if namesakes.len() > 1 => format!("{name} {}", number + 1),
-            _ => name.to_owned(),
+    /// Where several variables at one place have the same name, all are numbered, so that none is taken for
+    /// another when one of them goes. One that is only hidden for a while counts, used or not.
+    pub(super) fn numbered(&self, place: &Place, slot: usize) -> String {
+        let name = self.variable(slot).name;
+        let mut namesakes = BTreeSet::new();
+        for &other in place.locals.iter().filter(|&&other| self.variable(other).name == name) {
+            namesakes.extend(successors(Some(self.slots[other]), |&it| self.variables[it].hides));
         }
+        with_number(name, self.slots[slot], &namesakes)
+    }
+
+    pub(super) fn numbered_in_format_1(&self, place: &Place, slot: usize) -> String {
+        let name_of = |slot: usize| self.variable(slot).name_in_format_1.unwrap_or(self.variable(slot).name);
+        let namesakes = place.locals.iter().filter(|&&other| name_of(other) == name_of(slot));
+        with_number(name_of(slot), slot, &namesakes.copied().collect())
     }
 
     /// With its former names, by which a load tells a save from before a renaming from one after it.
     fn written_name(&self, place: &Place, slot: usize) -> String {
-        let name = self.numbered(place, slot, |variable| variable.name);
-        match self.variable(slot).was {
-            [] => name,
-            was => format!("{name}{WAS}{}", was.join(", ")),
-        }
+        with_former_names(self.numbered(place, slot), self.variable(slot).was)
+    }
+
+    /// The same for a variable that only keeps a guard. A save shows no other that has given up its name, so
+    /// such a name is marked as its own former one.
+    fn guard_name(&self, &Variable { name, was, .. }: &Variable) -> String {
+        let is_reused = was.is_empty() && self.variables.iter().any(|other| other.was.contains(&name));
+        with_former_names(name.into(), if is_reused { slice::from_ref(&name) } else { was })
     }
 }
 
 /// Stands between a variable's name and its former ones.
 pub(super) const WAS: &str = ", was ";
+
+fn with_former_names(name: String, was: &[&str]) -> String {
+    if was.is_empty() { name } else { format!("{name}{WAS}{}", was.join(", ")) }
+}
+
+/// A variable's name in a save, without its former ones.
+pub(super) fn present_name(saved: &str) -> &str {
+    saved.split_once(WAS).map_or(saved, |(name, _)| name)
+}
+
+fn with_number(name: &str, own: usize, namesakes: &BTreeSet<usize>) -> String {
+    match namesakes.iter().position(|&other| other == own) {
+        Some(index) if namesakes.len() > 1 => format!("{name} {}", index + 1),
+        _ => name.to_owned(),
+    }
+}
+
+/// A variable's name in a save without its number, and how many namesakes come before it.
+pub(super) fn without_number(saved: &str) -> (String, usize) {
+    let (present, former) = saved.split_at(present_name(saved).len());
+    if let Some((name, number)) = present.rsplit_once(' ').filter(|&(name, _)| name != "value")
+        && let Ok(number) = number.parse::<usize>()
+    {
+        return (format!("{name}{former}"), number.saturating_sub(1));
+    }
+    (saved.into(), 0)
+}
+
+/// Whether the macro has added this variable for an argument, the state or the result of a wait.
+pub(super) fn is_of_a_wait(name: &str) -> bool {
+    name.starts_with("wait ") || name.starts_with("result of wait ")
+}
+
+/// Whether the macro has added it for a wait, or for a part of an expression that has an await.
+pub(super) fn is_made_up(name: &str) -> bool {
+    is_of_a_wait(name) || name.starts_with("value ")
+}

@@ -6,12 +6,13 @@ use super::{
     component::SavedCoroutines,
     entry::{Control, Entry, Live},
     loader::{Loader, hold_back_in_load, register_late},
+    names::without_paths,
     run::Run,
     tasks,
 };
 use crate::{
     coroutine::{BodyOutput, Coroutine, IntoCoroutine},
-    owner::{Carrier, adopt, begin_on},
+    owner::{Carrier, ComponentsWithBodies, adopt, begin_on},
     runtime::{Begin, Runtime},
     task::{Phase, Task, Why},
 };
@@ -81,7 +82,7 @@ pub(super) fn start_later(world: &mut World, entity: Entity, task: &Arc<Task>) {
         register_late(world, run.root, task);
         hold_back_in_load(world, task, &run);
         adopt(&runtime, world, task, entity, Begin::NextPass);
-        task.cancel(Phase::Stopped);
+        task.end_if_unstarted(Phase::Stopped);
     }
 }
 
@@ -121,10 +122,8 @@ pub(super) fn start_behaviour(
     begin: Begin,
 ) {
     let Ok(runtime) = Runtime::of(world) else { return };
-    let name = match number {
-        1 => format!("{component}/"),
-        _ => format!("{component}/{number}/"),
-    };
+    let component = without_paths(component);
+    let name = if number == 1 { format!("{component}/") } else { format!("{component}/{number}/") };
     if begin == Begin::NextPass || runtime.hub().loads.is_open() {
         runtime.hub().loads.set_incomplete(true);
         world.resource_mut::<Loader>().behaviours.push((entity, name, carrier));
@@ -133,7 +132,7 @@ pub(super) fn start_behaviour(
     }
 }
 
-/// In saves, the body's name follows `prefix`.
+/// Saves know a component's body as `Fuse/burn`, or `Fuse/2/burn` for its second run. `prefix` is all but the body.
 pub(super) fn start_unless_loaded(
     world: &mut World,
     entity: Entity,
@@ -142,17 +141,32 @@ pub(super) fn start_unless_loaded(
     begin: Begin,
 ) {
     let Some(shape) = Run::of(&carrier.0).map(|run| run.root.shape) else { return };
-    let is_it = |name: &str| name.strip_prefix(prefix).is_some_and(|body| shape.names.contains(&body));
-    let mut entries = world.get::<SavedCoroutines>(entity).into_iter().flat_map(|it| &it.entries);
-    if !entries.any(|entry| entry.behaviour().is_some_and(|name| is_it(&name))) {
-        let name = format!("{prefix}{}", shape.name());
-        carrier.0.with(|state| state.saved().map(|saved| saved.ties.behaviour = Some(name.into())));
-        begin_on(world, entity, carrier, begin);
+    let name = format!("{prefix}{}", shape.name());
+    let (component, number) = prefix.split_once('/').unwrap_or_default();
+    // The component that an entry names, if it is this run of this body.
+    let component_of = |entry: &Entry| {
+        let saved = entry.behaviour()?;
+        let (component, rest) = saved.split_once('/')?;
+        shape.names.contains(&rest.strip_prefix(number)?).then(|| component.to_owned())
+    };
+    let entries = world.get::<SavedCoroutines>(entity).map_or(&[][..], |it| &it.entries);
+    if entries.iter().any(|entry| component_of(entry).is_some_and(|it| it == component)) {
+        return;
     }
+    let known = &world.resource::<ComponentsWithBodies>().0;
+    let was_renamed = |component: String| known.iter().all(|it| without_paths(it) != component);
+    if let Some(index) = entries.iter().position(|entry| component_of(entry).is_some_and(was_renamed))
+        && let Some(mut saved) = world.get_mut::<SavedCoroutines>(entity)
+    {
+        return saved.entries[index].set_behaviour(name);
+    }
+    carrier.0.with(|state| state.saved().map(|saved| saved.ties.behaviour = Some(name.into())));
+    begin_on(world, entity, carrier, begin);
 }
 
 /// Stops the bodies of a component that has gone, which may have been loaded.
 pub(super) fn stop_behaviours(world: &mut World, entity: Entity, component: &str) {
+    let component = &*without_paths(component);
     let is_its =
         |entry: &Entry| entry.behaviour().is_some_and(|name| name.split('/').next() == Some(component));
     if let Some(mut saved) =

@@ -147,7 +147,7 @@ impl<T: Saveable> Link for Subscription<T> {
         let mut fields = writer.fields();
         fields.add_order(source.id);
         fields.add("kind", writer.text(source.name.0));
-        fields.add_aside("module", || Some(Data::Text(source.name.1.into())));
+        fields.add_unhashed("module", || Some(Data::Text(source.name.1.into())));
         fields.add("target", writer.option(source.target.map(|target| writer.entity(target.id()))));
         fields.add("wants_one", writer.bool(self.take_and_site().0 == Take::One));
         fields.add(VARIABLES, unread);

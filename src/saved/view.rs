@@ -9,7 +9,7 @@ use super::{
     frame::Frame,
     record::{Record, Settings},
     run::Run,
-    shape::WAS,
+    shape::{is_made_up, present_name},
     writer::{LINK, Writer},
 };
 use crate::{coroutine::Clock, error::Site, runtime::Readings, task::Task};
@@ -146,13 +146,13 @@ fn variables(all: &Data) -> Vec<(String, String)> {
     const LENGTH: usize = 100;
     let mut variables = Vec::new();
     for (name, value) in all.fields() {
-        if !["wait ", "result of wait ", "value "].iter().any(|made_up| name.starts_with(made_up)) {
+        if !is_made_up(name) {
             let mut text = show(value);
             if text.len() > LENGTH {
                 text.truncate(text.floor_char_boundary(LENGTH));
                 text += "..";
             }
-            variables.push((name.split(WAS).next().unwrap_or(name).to_owned(), text));
+            variables.push((present_name(name).to_owned(), text));
         }
     }
     variables

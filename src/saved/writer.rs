@@ -10,7 +10,7 @@ pub(super) const LINK: &str = "$link";
 pub(super) const VARIABLES: &str = "variables";
 
 /// The library's own fields that two equal coroutines may differ in. No hash includes them.
-fn is_aside(name: &str) -> bool {
+fn is_unhashed(name: &str) -> bool {
     matches!(name, "order" | "skip_order" | "stop_order" | "marks" | "module" | "arguments")
 }
 
@@ -180,7 +180,7 @@ impl Writer {
             Data::List(items) => self.list(items.iter().map(|item| self.data(item, is_ours))),
             Data::Fields(all) => {
                 let mut fields = self.fields();
-                for (name, value) in all.iter().filter(|(name, _)| !(is_ours && is_aside(name))) {
+                for (name, value) in all.iter().filter(|(name, _)| !(is_ours && is_unhashed(name))) {
                     fields
                         .add(name, self.data(value, if is_ours { name != VARIABLES } else { name == LINK }));
                 }
@@ -230,8 +230,8 @@ impl Fields {
 
     /// For one of the library's own that no hash includes.
     #[inline]
-    pub fn add_aside(&mut self, name: &str, value: impl FnOnce() -> Option<Data>) {
-        debug_assert!(is_aside(name));
+    pub fn add_unhashed(&mut self, name: &str, value: impl FnOnce() -> Option<Data>) {
+        debug_assert!(is_unhashed(name));
         if let Writer::Tree = self.writer
             && let Some(data) = value()
         {
@@ -242,7 +242,7 @@ impl Fields {
     /// A place among all starts, which no hash includes.
     #[inline]
     pub fn add_order(&mut self, order: Age) {
-        self.add_aside("order", || Some(Data::Unsigned(order.0)));
+        self.add_unhashed("order", || Some(Data::Unsigned(order.0)));
     }
 
     #[inline(never)]

@@ -111,12 +111,12 @@ impl Task {
             state.phase
         });
         if phase == Phase::Unstarted {
-            self.cancel(Phase::Stopped);
+            self.end_if_unstarted(Phase::Stopped);
         }
     }
 
     /// Ends the coroutine, if no runtime has it yet.
-    pub fn cancel(&self, end: Phase) {
+    pub fn end_if_unstarted(&self, end: Phase) {
         if self.order() == Age::NONE {
             self.end_without_runtime(end, |phase| phase == Phase::Unstarted);
         }

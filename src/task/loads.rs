@@ -73,7 +73,7 @@ impl Task {
     /// Stands for a coroutine that had ended before a save, for the handles that were loaded.
     pub fn of_the_past(order: Age, phase: Phase, value: Option<Value>, error: Option<String>) -> Arc<Self> {
         let task = Self::new(Coroutine::new(async |_: Co| {}));
-        task.cancel(phase);
+        task.end_if_unstarted(phase);
         task.with(|state| {
             task.set_order(order);
             task.mark_ended(state, phase);

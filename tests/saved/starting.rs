@@ -71,6 +71,35 @@ fn a_load_does_not_start_a_components_body_again_even_if_it_has_ended() {
 }
 
 #[test]
+fn a_component_that_has_been_renamed_takes_over_its_body() {
+    #[derive(Component)]
+    struct Vigour;
+    let mut game = Game::with(|app| _ = app.register_saved::<chant>().add_coroutine::<Health>(chant("beat")));
+    let heart = game.spawn(Health(1.0)).id();
+    let save = through_ron(&saved(&mut game, heart));
+
+    let mut game = Game::with(|app| _ = app.register_saved::<chant>().add_coroutine::<Vigour>(chant("beat")));
+    bevy_yield::begin_load(&mut game);
+    let heart = game.spawn((Vigour, save)).id();
+    bevy_yield::end_load(&mut game);
+    game.step(2);
+    game.entity_mut(heart).remove::<Vigour>();
+    game.step(2);
+    assert_said(["1 beat", "2 beat"]);
+}
+
+#[test]
+fn two_kinds_of_a_generic_component_each_have_their_body() {
+    #[derive(Component)]
+    struct Effect<const KIND: u8>;
+    let set_up = |game: &mut Game| {
+        game.0.add_coroutine::<Effect<1>>(nap(0.2, "burns")).add_coroutine::<Effect<2>>(nap(0.2, "bleeds"));
+        game.spawn(Effect::<1>).insert(Effect::<2>).id()
+    };
+    assert_plays::<nap, _>(3, set_up, |_, _, _| {}, ["2 burns", "2 bleeds"]);
+}
+
+#[test]
 fn the_helpers_of_two_modules_can_share_a_name() {
     macro_rules! actor {
         ($name:ident, $wait:ident($amount:literal)) => {

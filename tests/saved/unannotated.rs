@@ -238,6 +238,185 @@ fn forgetting_a_failure_runs_the_clean_ups_that_still_fit() {
     assert_said(["2 unlocks"]);
 }
 
+#[test]
+fn an_arm_that_was_cut_short_is_refused_once_its_await_has_changed() {
+    texts!(
+        co,
+        {
+            #[saved(at = "both")]
+            _ = join((race((co.frames(1), co.seconds(9.0))), late(4))).await;
+            say("done");
+        },
+        {
+            #[saved(at = "both")]
+            _ = join((co.seconds(9.0), late(4))).await;
+        }
+    );
+    assert_one(patch::<new, _>(old(), 2), &["\"both\"", "cut short"]);
+    assert_goes_on(patch::<old, _>(old(), 2), ["2 done"]);
+}
+
+#[test]
+fn a_guard_stays_in_its_variable_though_another_once_had_that_name() {
+    #[saved]
+    async fn quest(co: SavedCo) {
+        #[saved(was = "_lock")]
+        let _outer = 0;
+        {
+            let _lock = co.on_drop(|_| say("unlocks"));
+            co.frames(2).await;
+        }
+        co.frames(2).await;
+        say("ends");
+    }
+    assert_says(quest, 4, ["2 unlocks", "4 ends"]);
+}
+
+#[test]
+fn a_guard_that_is_no_longer_mentioned_lasts_whatever_its_name() {
+    texts!(
+        co,
+        {
+            #[saved(was = "lock")]
+            let lock1 = co.on_drop(|_| say("unlocks"));
+            co.frames(2).await;
+            drop(lock1);
+        },
+        {
+            #[saved(was = "lock")]
+            #[allow(unused_variables, reason = "it is a guard")]
+            let lock1 = co.on_drop(|_| say("unlocks"));
+            co.frames(2).await;
+            co.frames(1).await;
+        }
+    );
+    assert_goes_on(patch::<new, _>(old(), 0), ["3 unlocks"]);
+}
+
+#[test]
+fn an_outer_variable_never_takes_the_value_of_an_inner_namesake() {
+    texts!(
+        co,
+        {
+            let hp = 100_u32;
+            say(hp);
+            {
+                let hp = 5_u32;
+                co.next_frame().await;
+                say(hp);
+            }
+        },
+        {
+            let hp = 100_u32;
+            {
+                co.next_frame().await;
+            }
+            say(hp);
+        }
+    );
+    assert_one(patch::<new, _>(old(), 0), &["`hp` of `quest` is not in the save"]);
+}
+
+#[test]
+fn a_clean_up_that_may_be_missing_does_not_stand_in_for_a_new_one() {
+    texts!(
+        co,
+        {
+            #[saved(default)]
+            co.on_end(|_| say("bows"));
+            co.frames(2).await;
+        },
+        {
+            #[saved(default)]
+            co.on_end(|_| say("bows"));
+            co.on_end(|_| say("unlocks"));
+            co.frames(2).await;
+        }
+    );
+    #[saved(name = "quest")]
+    async fn required(co: SavedCo) {
+        co.on_end(|_| say("bows"));
+        co.frames(2).await;
+    }
+    assert_one(patch::<new, _>(old(), 0), &["one comes before it that did not"]);
+    assert_one(patch::<new, _>(required(), 0), &["one comes before it that did not"]);
+    assert_goes_on(patch::<required, _>(old(), 0), ["2 bows"]);
+}
+
+#[test]
+fn a_restart_ends_the_old_branches() {
+    texts!(
+        co,
+        {
+            co.branch(nap(0.4, "escort"));
+            co.seconds(9.0).await;
+        },
+        #[restart]
+        {
+            co.branch(nap(0.4, "escort"));
+            co.frames(9).await;
+        }
+    );
+    assert_eq!(patch::<new, _>(old(), 1), [""; 0]);
+    assert_one(logged(), &["restarts"]);
+    assert_said(["5 escort"]);
+}
+
+#[test]
+fn a_call_that_restarts_runs_its_own_on_end_and_not_that_of_an_earlier_call() {
+    macro_rules! story {
+        ($module:ident, $wait:ident($amount:literal)) => {
+            mod $module {
+                use crate::harness::*;
+
+                #[saved(restart)]
+                async fn visit(co: SavedCo, town: u32) {
+                    co.on_end(move |_| say(format!("leaves {town}")));
+                    co.$wait($amount).await;
+                }
+
+                #[saved]
+                #[allow(dead_code, reason = "the patched one is only loaded")]
+                pub async fn story(_co: SavedCo) {
+                    visit(1).await;
+                    visit(2).await;
+                }
+            }
+        };
+    }
+    story!(released, seconds(0.2));
+    story!(patched, frames(2));
+    assert_eq!(patch::<patched::story, _>(released::story(), 3), [""; 0]);
+    assert_one(logged(), &["restarts its call of `visit`"]);
+    assert_said(["1 leaves 2", "3 leaves 2", "3 leaves 1"]);
+}
+
+#[test]
+fn what_a_restart_cleans_up_has_its_entities_mapped() {
+    #[saved(name = "quest")]
+    async fn old(co: SavedCo, marker: Entity) {
+        let _marker = co.despawn_on_drop(marker);
+        co.seconds(9.0).await;
+    }
+    #[saved(name = "quest", restart)]
+    async fn new(co: SavedCo, marker: Entity) {
+        let _marker = co.despawn_on_drop(marker);
+        co.frames(9).await;
+    }
+    let mut game = game_with::<new>();
+    let [bystander, marker] = [(); 2].map(|()| game.spawn_empty().id());
+    let mut released = game_with::<old>();
+    let entity = owner(old(bystander), &mut released);
+    bevy_yield::begin_load(&mut game);
+    let entity = game.spawn(through_ron(&saved(&mut released, entity))).id();
+    // This has the runtime look at the component before it is mapped.
+    game.start(async |_: Co| {});
+    Component::map_entities(&mut *saved(&mut game, entity), &mut (bystander, marker));
+    bevy_yield::end_load(&mut game);
+    assert_eq!([bystander, marker].map(|it| game.get_entity(it).is_ok()), [true, false]);
+    assert_one(logged(), &["restarts"]);
+}
+
 /// Saves a value of one type, and loads it as another.
 macro_rules! retype {
     ($value:expr => $new:ty) => {{

@@ -43,7 +43,7 @@ impl Emitter<'_> {
     }
 
     fn place(&self, index: usize, name_in_format_1: &str, body: Span) -> TokenStream {
-        let Place { names, form, text, prints, span, segment, after, waits, clean_up } =
+        let Place { names, form, text, fingerprint, statement_before, span, segment, after, waits, clean_up } =
             &self.graph.places[index];
         let site = site(span.unwrap_or(body));
         let late = option(self.late_number(index));
@@ -59,7 +59,7 @@ impl Emitter<'_> {
                 name_in_format_1: #name_in_format_1,
                 form: #form,
                 text: #text,
-                prints: [#(#prints),*],
+                fingerprints: ::bevy_yield::__saved::Fingerprints { own: #fingerprint, before: #statement_before },
                 site: #site,
                 segment: #segment,
                 after: #after,
@@ -72,14 +72,14 @@ impl Emitter<'_> {
     }
 
     fn wait(&self, place: usize, wait: &WaitPlan) -> TokenStream {
-        let WaitPlan { form, prints, span, is_joined, arguments, .. } = wait;
+        let WaitPlan { form, fingerprint, span, is_joined, arguments, .. } = wait;
         let site = site(*span);
         let values = wait.values.iter().map(|local| self.slots[local]);
         let can_begin_late = self.late_code(place, wait).is_some();
         quote! {
             ::bevy_yield::__saved::WaitShape {
                 form: #form,
-                prints: [#(#prints),*],
+                fingerprint: #fingerprint,
                 site: #site,
                 is_joined: #is_joined,
                 values: &[#(#values),*],
@@ -90,7 +90,8 @@ impl Emitter<'_> {
     }
 }
 
-fn variable(Local { name, was, name_in_format_1, default, scope, .. }: &Local) -> TokenStream {
+fn variable(Local { name, was, name_in_format_1, default, scope, hides, .. }: &Local) -> TokenStream {
+    let hides = option(*hides);
     let name_in_format_1 = option(*name_in_format_1);
     let has_default = default.is_some();
     let (start, end) = (scope.start, scope.end);
@@ -101,6 +102,7 @@ fn variable(Local { name, was, name_in_format_1, default, scope, .. }: &Local) -
             name_in_format_1: #name_in_format_1,
             has_default: #has_default,
             scope: ::core::ops::Range { start: #start, end: #end },
+            hides: #hides,
         }
     }
 }

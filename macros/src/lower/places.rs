@@ -2,21 +2,21 @@
 
 use super::{Lowering, control::Target, find_in, values::Operand};
 use crate::{
+    fingerprint,
     graph::{CleanUp, Jump, LocalId, Locals, Place, machine, private, segment_label, slot},
     mentions,
     options::start_of,
-    prints,
     waits::{self, Await, Datum, Reader, Wait, owning},
 };
 use core::mem;
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::{Error, Expr, ExprMethodCall, Ident, Result, parse_quote};
 
 impl Lowering {
     pub(super) fn suspend(&mut self, future: &Expr) -> Result<Expr> {
         let names = mem::take(&mut self.options.at);
-        let prints = self.prints(future);
+        let statement_before = self.before;
         self.made_up += 1;
         let scopes = &self.scopes;
         let find_local = &|ident: &_| find_in(scopes, ident);
@@ -69,8 +69,9 @@ impl Lowering {
             names,
             form,
             clean_up: None,
-            text: prints::excerpt(future),
-            prints,
+            text: fingerprint::excerpt(future),
+            fingerprint: fingerprint::of(future),
+            statement_before,
             span,
             segment,
             after,
@@ -78,11 +79,6 @@ impl Lowering {
         });
         let span = Span::mixed_site().located_at(start_of(future));
         syn::parse2(quote_spanned!(span=> #machine.output(#output)))
-    }
-
-    fn prints(&self, code: &impl ToTokens) -> [u32; 4] {
-        let [text, outline] = prints::of(code);
-        [text, outline, self.before[0], self.before[1]]
     }
 
     /// Works out the arguments that are data, and hands them to the machine.
@@ -134,7 +130,7 @@ impl Lowering {
         };
         let names = mem::take(&mut self.options.at);
         let is_optional = self.options.default.take().is_some();
-        let prints = self.prints(call);
+        let statement_before = self.before;
         let mut closure = owning(argument.clone());
         if call.method == "despawn_on_drop" {
             let entity = self.value(argument.clone())?;
@@ -164,8 +160,9 @@ impl Lowering {
             names,
             form: register.to_string(),
             clean_up: Some(CleanUp { guard: None, from, is_optional }),
-            text: prints::excerpt(call),
-            prints,
+            text: fingerprint::excerpt(call),
+            fingerprint: fingerprint::of(call),
+            statement_before,
             span: Some(span),
             segment,
             after: segment,

@@ -2,10 +2,10 @@
 
 use super::{Destination, Lowering, control::Target};
 use crate::{
+    fingerprint,
     graph::{LocalId, Piece},
     mentions::{self, bindings},
     options::{Options, start_of},
-    prints,
     search::{ident_of, plain_arguments},
 };
 use core::mem;
@@ -28,9 +28,9 @@ impl Lowering {
         let last = statements.pop();
         let outer_before = mem::take(&mut self.before);
         for statement in statements {
-            let prints = prints::of(&statement);
+            let own = fingerprint::of(&statement);
             self.statement(statement, None)?;
-            self.before = prints;
+            self.before = own;
         }
         match last {
             Some(last) => self.statement(last, Some(destination))?,

@@ -2,10 +2,10 @@
 
 use super::{Destination, Lowering};
 use crate::{
+    fingerprint,
     graph::Piece,
     mentions::{self, is_assignment},
     options::start_of,
-    prints,
     search::{ident_of, plain_arguments},
 };
 use core::mem;
@@ -93,7 +93,7 @@ impl Lowering {
             Expr::Reference(it) => return self.secure(&mut it.expr, true, later),
             Expr::Paren(it) => return self.secure(&mut it.expr, is_borrowed, later),
             Expr::Group(it) => return self.secure(&mut it.expr, is_borrowed, later),
-            // Rust only allows that if the receiver has been copied by then.
+            // As in `a.max({ a = 1; .. })`. That only compiles if `a` is copied first, so it is kept as a value.
             Expr::Path(_) | Expr::Field(_)
                 if is_borrowed && later.iter().any(|it| mentions::overwrites(it.expr, expr)) => {}
             Expr::Path(_) if is_borrowed => return Ok(()),
@@ -117,7 +117,9 @@ impl Lowering {
     /// Works a value out now, into a hidden variable.
     pub(super) fn keep(&mut self, value: &Expr) -> Result<Expr> {
         self.note_expr(value)?;
-        let local = self.graph.add_hidden(&format!("value {:08x}", prints::of(value)[1]), start_of(value));
+        let local = self
+            .graph
+            .add_hidden(&format!("value {:08x}", fingerprint::of(value).without_numbers), start_of(value));
         self.graph.locals[local].name_in_format_1 = Some("value");
         self.bring_into_scope(local);
         let ident = self.graph.locals[local].ident.clone();

@@ -2,6 +2,7 @@
 
 use super::{Making, SavedWait};
 use crate::{
+    age::Age,
     coroutine::{Body, Co, CoroutineStatus},
     error::CoroutineError,
     handle::{CoroutineHandle, StopOnDrop},
@@ -84,7 +85,7 @@ impl<A, Kept, Output> Awaited<A, Kept, Output> {
 
     pub fn describe(&self, machine: &Machine, place: usize, index: usize) {
         if let Some(callee) = (self.callee)() {
-            machine.leave_aside(|aside| aside.description.callees.push(((place, index), callee)));
+            machine.note_in_dry_run(|findings| findings.description.callees.push(((place, index), callee)));
         }
     }
 }
@@ -106,6 +107,9 @@ impl<F: SavedFn> Awaitable for SavedBody<F> {
     }
 
     fn make(Making { machine, wait, target, .. }: Making<Co>, _: Slot<()>) -> Boxed<F::Output> {
+        if !wait.is_restored {
+            machine.state().frame.waits[wait.index].order = Some((Age::now(), 0));
+        }
         let mut callees = machine.lent().callees.iter();
         let (_, callee) = callees.find(|(index, _)| *index == wait.index).expect("a call has its callee");
         let is_too_deep = usize::from(machine.depth) + 1 >= MAX_CALLS;

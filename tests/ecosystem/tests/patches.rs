@@ -131,7 +131,8 @@ fn load(app: &mut App, build: &Build, save: &serde_json::Value) -> Option<(usize
     while !app.world().get::<SavedCoroutines>(entity).unwrap().is_empty() {
         app.update();
     }
-    app.world_mut().entity_mut(entity).insert(SavedCoroutines::default()).despawn();
+    app.world_mut().entity_mut(entity).insert(SavedCoroutines::default());
+    app.world_mut().despawn(entity);
     if trace.load_error.is_some() {
         return None;
     }

@@ -5,15 +5,33 @@
 use core::hash::Hasher;
 use fnv::FnvHasher;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 
-/// Of all the code, and of that without its numbers. Neither is zero.
-pub fn of(code: &impl ToTokens) -> [u32; 2] {
+/// Both hashes are zero only where there is no code.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Fingerprint {
+    pub exact: u32,
+    pub without_numbers: u32,
+}
+
+impl ToTokens for Fingerprint {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { exact, without_numbers } = self;
+        tokens.extend(
+            quote!(::bevy_yield::__saved::Fingerprint { exact: #exact, without_numbers: #without_numbers }),
+        );
+    }
+}
+
+pub fn of(code: &impl ToTokens) -> Fingerprint {
     let mut words = Vec::new();
     add_words(code.to_token_stream(), &mut words);
     words.retain(|word| word != "," && word != ";");
     let is_number = |word: &&String| *word == "-" || word.starts_with(|it: char| it.is_ascii_digit());
-    [hash(words.iter()), hash(words.iter().filter(|word| !is_number(word)))]
+    Fingerprint {
+        exact: hash(words.iter()),
+        without_numbers: hash(words.iter().filter(|word| !is_number(word))),
+    }
 }
 
 /// The beginning of some code, on one line.
@@ -71,13 +89,14 @@ mod tests {
 
     #[test]
     fn only_words_and_numbers_count() {
-        let [text, outline] = super::of(&quote!(co.tween(1.5, |it| it.0 = 2)));
+        let original = super::of(&quote!(co.tween(1.5, |it| it.0 = 2)));
         let formatted = quote!(co.tween(1.5, |it| {
             /// A comment.
             it.0 = 2;
         },));
-        assert_eq!(super::of(&formatted), [text, outline]);
-        let [edited, same] = super::of(&quote!(co.tween(2.5, |it| it.0 = -3)));
-        assert_eq!((edited == text, same), (false, outline));
+        assert_eq!(super::of(&formatted), original);
+        let edited = super::of(&quote!(co.tween(2.5, |it| it.0 = -3)));
+        assert_ne!(edited.exact, original.exact);
+        assert_eq!(edited.without_numbers, original.without_numbers);
     }
 }
