@@ -293,15 +293,18 @@ impl Writer {
             5 => "co.fixed_update()".into(),
             6 => "co.end_of_frame()".into(),
             7 | 8 => format!(
-                "co.tween({}, move |_: &mut Canvas, k| say(({label}, {}, k)))",
+                "co.tween({}, move |on: &mut Canvas, k| on.say(({label}, {}, k)))",
                 self.seconds(),
                 self.atom()
             ),
-            9 => format!("co.each_frame_for::<&Canvas>({}, move |_, dt| say(({label}, dt)))", self.seconds()),
+            9 => format!(
+                "co.each_frame_for::<&Canvas>({}, move |on, dt| on.say(({label}, dt)))",
+                self.seconds()
+            ),
             10 => {
                 format!("co.until(move |turn: Res<Turn>| (loud({label}, turn.0) + {}) % 3 == 0)", self.atom())
             }
-            11 => format!("co.me().until(move |canvas: &Canvas| (canvas.0 + {}) % 3 == 0)", self.atom()),
+            11 => format!("co.me().until(move |canvas: &Canvas| (canvas.turn + {}) % 3 == 0)", self.atom()),
             12 => "co.message::<Hit>()".into(),
             // Two arms could not both borrow it.
             13 | 14 if let Some(ticker) = self.find(Kind::Ticker, true).filter(|_| !is_arm) => {

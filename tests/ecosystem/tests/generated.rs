@@ -19,7 +19,22 @@ use core::{
 include!(concat!(env!("OUT_DIR"), "/bodies.rs"));
 
 #[derive(Component)]
-struct Canvas(i64);
+struct Canvas {
+    turn: i64,
+    number: u8,
+}
+
+impl Canvas {
+    /// Steps on different entities run in no promised order, so this puts them in one.
+    fn say(&self, what: impl Debug) {
+        let prefix = format!("step on {}", self.number);
+        SAID.with_borrow_mut(|said| {
+            let is_later = |line: &&String| line.starts_with("step on") && line[..prefix.len()] > *prefix;
+            let later = said.iter().rev().take_while(is_later).count();
+            said.insert(said.len() - later, format!("{prefix}: {what:?}"));
+        });
+    }
+}
 
 #[derive(Resource)]
 struct Turn(i64);
@@ -133,7 +148,7 @@ fn new_app() -> App {
     app.add_plugins((TimePlugin, StatesPlugin, CoroutinePlugin::default()))
         .init_state::<Light>()
         .add_systems(PreUpdate, |turn: Res<Turn>, all: Query<&mut Canvas>| {
-            all.into_iter().for_each(|mut it| it.0 = turn.0)
+            all.into_iter().for_each(|mut it| it.turn = turn.0)
         })
         .add_systems(Update, run_manual_coroutines)
         .add_message::<Hit>()
@@ -155,7 +170,8 @@ fn play(case: &Case, seed: u64, way: Way) -> Vec<String> {
     let (mut app, mut rng) = (new_app(), fastrand::Rng::with_seed(seed));
     let (argument, no_drift) = (rng.i64(0..9), rng.u8(..3) == 0);
     let clock = [Clock::Virtual, Clock::Virtual, Clock::Real, Clock::Fixed, Clock::Manual][rng.usize(..5)];
-    let [entity, other] = [(); 2].map(|()| app.world_mut().spawn((Canvas(0), Mark(0.0))).id());
+    let [entity, other] =
+        [0, 1].map(|number| app.world_mut().spawn((Canvas { turn: 0, number }, Mark(0.0))).id());
     OTHERS.set([other, app.world_mut().spawn_empty().id()]);
     let bystander = async |co: Co| {
         loop {

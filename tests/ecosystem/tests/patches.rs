@@ -160,6 +160,12 @@ fn excuse(saved: Statement, taken: Statement, old: &[Statement], new: &[Statemen
     }
 }
 
+/// That reads as a move, so the check does not even list it as a guess.
+fn has_given_away_its_text(saved: Statement, taken: Statement, new: &[Statement]) -> bool {
+    let was_edited = new.iter().any(|it| it.id == saved.id && it.to_rust() != saved.to_rust());
+    was_edited && taken.to_rust() == saved.to_rust()
+}
+
 #[test]
 fn a_save_goes_on_at_the_right_place_or_is_refused_as_the_check_has_foretold() {
     let mut counts = BTreeMap::<&str, u32>::new();
@@ -185,6 +191,9 @@ fn a_save_goes_on_at_the_right_place_or_is_refused_as_the_check_has_foretold() {
                 None if expected.is_none() => Some("refused: its await or a variable is not there"),
                 None => Some("refused: though it might have gone on"),
                 _ if loaded == expected => Some("right"),
+                Some((index, _)) if has_given_away_its_text(saved, new[*index], &new) => {
+                    Some("wrong: it was edited, and another was given its text")
+                }
                 Some((index, _)) => excuse(saved, new[*index], &old, &new)
                     .filter(|_| is_guess || awaits(&old) == awaits(&new)),
             };
