@@ -163,7 +163,8 @@ impl<T> fmt::Debug for Coroutine<T> {
     label = "not a coroutine body",
     note = "a body takes exactly one argument: write `async fn name(co: Co)` or `|co: Co| async move {{ .. }}`",
     note = "pass the function itself, and give it more arguments through a closure: `move |co: Co| name(co, speed)`",
-    note = "a body returns `()`, `!` or Bevy's `Result<T>`, and holds only `Send` values across an `.await`"
+    note = "a body returns `()`, `!` or Bevy's `Result<T>`, and holds only `Send` values across an `.await`",
+    note = "a `#[saved]` function is called without its `co`, as in `name(speed)`, and must return one of those too"
 )]
 pub trait IntoCoroutine {
     /// The value that the coroutine finishes with.

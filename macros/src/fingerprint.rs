@@ -14,6 +14,13 @@ pub struct Fingerprint {
     pub without_numbers: u32,
 }
 
+/// Those of the statements next to one, in its block.
+#[derive(Clone, Copy, Default)]
+pub struct Around {
+    pub before: Fingerprint,
+    pub after: Fingerprint,
+}
+
 impl ToTokens for Fingerprint {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { exact, without_numbers } = self;

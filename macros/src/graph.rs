@@ -1,6 +1,6 @@
 //! A body that has been cut into segments.
 
-use crate::fingerprint::Fingerprint;
+use crate::fingerprint::{Around, Fingerprint};
 use proc_macro2::{Span, TokenStream};
 use std::{collections::BTreeSet, ops::Range};
 use syn::{Expr, Ident, LitStr, Stmt};
@@ -93,7 +93,7 @@ pub struct Place {
     /// The beginning of its text, for people.
     pub text: String,
     pub fingerprint: Fingerprint,
-    pub statement_before: Fingerprint,
+    pub around: Around,
     pub span: Option<Span>,
     /// The segment that makes its waits or its closure, and the one that follows the await.
     pub segment: SegmentId,

@@ -7,7 +7,7 @@ mod statements;
 mod values;
 
 use crate::{
-    fingerprint::Fingerprint,
+    fingerprint::Around,
     graph::{BlockId, Graph, Jump, Local, LocalId, Locals, Piece, Place, SegmentId, machine, private},
     mentions,
     options::Options,
@@ -30,7 +30,7 @@ pub fn body(signature: &Signature, mut block: Block) -> Result<Graph> {
         scopes: vec![Vec::new()],
         targets: Vec::new(),
         options: Options::default(),
-        before: Fingerprint::default(),
+        around: Around::default(),
         loops: Vec::new(),
         cursor: None,
         made_up: 0,
@@ -90,8 +90,7 @@ struct Lowering {
     targets: Vec<control::Target>,
     /// What the present statement's attributes say, less what has been used.
     options: Options,
-    /// The prints of the statement before it.
-    before: Fingerprint,
+    around: Around,
     /// The `for` loops that have been met, each with its iterator and its present and former names.
     loops: Vec<(Ident, Vec<String>)>,
     /// `None` where no code can be reached.

@@ -257,6 +257,8 @@ impl Reader<'_> {
         let span = method.span();
         let receiver = self.receiver(receiver, index);
         self.amount(index, "seconds", &args[0]);
+        // What a save holds of an animation only means something for the same field.
+        self.parts.waits[index].plan.fingerprint.without_numbers = fingerprint::of(&args[1]).exact;
         let field = self.closure(&args[1]);
         let mut code = quote_spanned!(span=> #receiver.#method #turbofish(#machine.seconds(#index), #field));
         let mut names = Vec::new();

@@ -211,6 +211,10 @@ impl<'a> Saves<'a> {
             "is taken for the same with a change"
         } else if before().filter(is_equal).count() > 1 || now().filter(is_equal).count() > 1 {
             "is one of several that read the same"
+        } else if new.fingerprints.before != old.fingerprints.before
+            && new.fingerprints.after != old.fingerprints.after
+        {
+            "is taken for the same, though the statements on both sides of it have changed"
         } else {
             return None;
         };

@@ -19,7 +19,7 @@ pub enum SaveError {
     Unregistered(String),
     /// A body's awaits or clean-ups have changed since the save.
     #[error(
-        "`{body}` has changed, and has no `{form}` called \"{place}\": \
+        "`{body}` has changed, and its `{form}` called \"{place}\" has gone or cannot be told from another: \
          mark the statement to go on from with `#[saved(at = \"{place}\")]`"
     )]
     NoPlace {
@@ -27,7 +27,7 @@ pub enum SaveError {
         body: String,
         /// The name that the save has for the await or the clean-up.
         place: String,
-        /// What that did, such as `seconds`.
+        /// What that did, such as `seconds`, or the body that it called.
         form: String,
     },
     /// An await now calls another body.

@@ -126,7 +126,8 @@ impl<'a> Fitting<'a> {
             return Err(damaged("has a clean-up in the place of a body"));
         }
         let now = self.saved.clock.map(|clock| read_readings(clock.now)).unwrap_or_default();
-        let (frame, matches) = fit_frame(shape, named, now, self.is_format_1())?;
+        let fitted = fit_frame(shape, named, now, self.is_format_1());
+        let (frame, matches) = fitted.map_err(|why| self.with_name_of_callee(why, named))?;
         self.check_clean_ups(&frame, named, called_at)?;
         let frame = Arc::new(frame);
         self.stack.push(frame.clone());
@@ -147,6 +148,18 @@ impl<'a> Fitting<'a> {
         }
         self.next = end;
         Ok(())
+    }
+
+    /// The macro cannot tell a plain call from any other value that is awaited, but the save can.
+    fn with_name_of_callee(&self, mut why: SaveError, named: &format::Frame) -> SaveError {
+        if let SaveError::NoPlace { form, .. } = &mut why
+            && form == "value"
+            && named.waits.iter().any(|wait| wait.calls)
+            && let Some(callee) = self.saved.stack.get(self.next + 1)
+        {
+            *form = format!("{}(..)", callee.body);
+        }
+        why
     }
 
     /// Fits a called body, or has it restart.

@@ -171,11 +171,8 @@ fn read_variables(frame: &mut Frame, saved: &format::Frame, is_format_1: bool) -
         {
             fill(frame, slot, &as_value(&Guard::new(0, Undo::Nothing)))?;
         } else if !variable.has_default {
-            return Err(wrong(
-                frame,
-                variable.name,
-                advice_for_missing(variable.name, variable.was, &unused),
-            ));
+            let advice = advice_for_missing(variable.name, variable.was, &unused);
+            return Err(wrong(frame, &shape.numbered(place, slot), advice));
         }
     }
     // What is no longer needed may hold guards, which last to the end of their scope.

@@ -7,7 +7,8 @@
 //! |---|---|---|---|
 //! | Only numbers have changed in the body | `A B(1) C` | `A B(2) C` | The same position |
 //! | Its text was unique, and still is | `A B C` | `C X B` | That text |
-//! | Its text is one of several, and the statement before it tells them apart | `B f(); B` | `B B f(); B` | That line |
+//! | But a new await of its kind stands between the same statements | `f(); B g();` | `f(); B' g(); B` | None |
+//! | Its text is one of several, and the statements next to it tell them apart | `B f(); B` | `B B f(); B` | That line |
 //! | The same, and its number among them and its neighbours agree | `B A B C` | `X B A B C` | That one |
 //! | Its text has gone, and one new await of its kind is between its neighbours | `A B C` | `X A B' C` | That one |
 //! | Its text and a neighbour's have gone, and all kinds are where they were | `A B C` | `A' B' C` | The same position |
@@ -24,25 +25,33 @@ pub struct Fingerprint {
     pub without_numbers: u32,
 }
 
-/// Those of an await or a clean-up, and of the statement before it.
+/// Those of an await or a clean-up, and of the statements next to it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "[u32; 4]", into = "[u32; 4]")]
+#[serde(from = "[u32; 6]", into = "[u32; 6]")]
 #[expect(missing_docs, reason = "only the code from the macro sees these")]
 pub struct Fingerprints {
     pub own: Fingerprint,
     pub before: Fingerprint,
+    pub after: Fingerprint,
 }
 
-impl From<[u32; 4]> for Fingerprints {
-    fn from(words: [u32; 4]) -> Self {
+impl From<[u32; 6]> for Fingerprints {
+    fn from(words: [u32; 6]) -> Self {
         let at = |index: usize| Fingerprint { exact: words[index], without_numbers: words[index + 1] };
-        Self { own: at(0), before: at(2) }
+        Self { own: at(0), before: at(2), after: at(4) }
     }
 }
 
-impl From<Fingerprints> for [u32; 4] {
-    fn from(Fingerprints { own, before }: Fingerprints) -> Self {
-        [own.exact, own.without_numbers, before.exact, before.without_numbers]
+impl From<Fingerprints> for [u32; 6] {
+    fn from(Fingerprints { own, before, after }: Fingerprints) -> Self {
+        [
+            own.exact,
+            own.without_numbers,
+            before.exact,
+            before.without_numbers,
+            after.exact,
+            after.without_numbers,
+        ]
     }
 }
 
@@ -88,6 +97,8 @@ pub(super) struct Marks {
     /// Its line is its text together with the statement before it, which tells equal awaits apart.
     line: u32,
     is_line_unique: bool,
+    /// Of the statements before and after it, without its own text. It is zero if it stands alone in its block.
+    surroundings: u32,
     /// The texts and the lines of the places before and after it. At an end of the body they are zero.
     neighbours: [u32; 2],
     neighbour_lines: [u32; 2],
@@ -159,6 +170,10 @@ impl Marks {
                 line: line(index),
                 is_line_unique: place.fingerprints.before.exact != 0
                     && others().all(|&other| line(other) != line(index)),
+                surroundings: match [place.fingerprints.before.exact, place.fingerprints.after.exact] {
+                    [0, 0] => 0,
+                    both => hash(both),
+                },
                 neighbours: around(index).map(text),
                 neighbour_lines: around(index).map(line),
                 are_neighbours_unique: others()
@@ -193,10 +208,21 @@ impl Marks {
         let equals: Vec<_> = now.iter().copied().filter(|it| it.text == self.text).collect();
         let found = match equals[..] {
             [] => self.edited(now, same_number.copied()),
-            [only] if self.equals == 1 => Some(only),
+            [only] if self.equals == 1 => Some(only).filter(|only| !self.has_rival(only, now)),
             _ => self.among_equals(&equals, now),
         };
         found.map(|it| it.number as usize)
+    }
+
+    fn has_surroundings_of(&self, other: &Self) -> bool {
+        self.surroundings != 0 && self.surroundings == other.surroundings
+    }
+
+    /// Whether a new await stands just where this one stood, while its text is now elsewhere. Either may be it.
+    fn has_rival(&self, with_text: &Self, now: &[&Self]) -> bool {
+        let is_rival =
+            |it: &&Self| it.form == self.form && self.has_surroundings_of(it) && !self.may_have_had(it.text);
+        !self.has_surroundings_of(with_text) && now.iter().any(is_rival)
     }
 
     fn among_equals<'a>(&self, equals: &[&'a Self], now: &[&Self]) -> Option<&'a Self> {
@@ -204,6 +230,11 @@ impl Marks {
             equals.iter().find(|it| self.is_line_unique && it.is_line_unique && it.line == self.line);
         if by_line.is_some() {
             return by_line.copied();
+        }
+        if self.equals == 1
+            && let Some(found) = only(equals.iter().filter(|it| self.has_surroundings_of(it)))
+        {
+            return Some(found);
         }
         let by_number = equals.get(self.nth as usize).filter(|_| equals.len() == self.equals as usize);
         let has_neighbours = |it: &&&Self| it.neighbour_lines == self.neighbour_lines && it.line == self.line;
@@ -258,7 +289,8 @@ impl Marks {
         let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u32::from(flag));
         let CleanUpCounts { all, required } = self.clean_ups;
         let counts = [flags, self.revision, all, required, self.number, self.nth, self.equals];
-        let own = [self.form, self.text, self.line, self.forms, self.lines_without_numbers];
+        let own =
+            [self.form, self.text, self.line, self.surroundings, self.forms, self.lines_without_numbers];
         [&counts[..], &own, &self.neighbours, &self.neighbour_lines, &self.texts].concat()
     }
 
@@ -266,7 +298,8 @@ impl Marks {
         let words: Vec<_> =
             text.split('.').map(|word| u32::from_str_radix(word, 16).ok()).collect::<Option<_>>()?;
         let (&[flags, revision, all, required, number, nth, equals], rest) = words.split_first_chunk()?;
-        let (&[form, text, line, forms, lines_without_numbers], rest) = rest.split_first_chunk()?;
+        let (&[form, text, line, surroundings, forms, lines_without_numbers], rest) =
+            rest.split_first_chunk()?;
         let (&neighbours, rest) = rest.split_first_chunk()?;
         let (&neighbour_lines, texts) = rest.split_first_chunk()?;
         Some(Self {
@@ -281,6 +314,7 @@ impl Marks {
             form,
             text,
             line,
+            surroundings,
             neighbours,
             neighbour_lines,
             forms,

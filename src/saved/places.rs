@@ -71,10 +71,11 @@ pub(super) fn match_waits(place: &Place, saved: &format::Frame) -> Vec<Option<us
         return (0..matches.len()).map(Some).collect();
     }
     let is_same_form = place.form == saved.form;
-    // The marks of a wait are its form, the hash of its text without numbers, and that of all its text.
+    // The marks of a wait are its form, the hash of its text without numbers, and that of all its text. For an
+    // animation, the second is that of its field.
     let has_same = |wait: &WaitShape, old: &format::Wait, parts: usize| {
-        let listens = matches!(wait.form, "message" | "event");
-        let is_enough = parts > 1 || !listens && (is_same_form || !matches!(wait.form, "call" | "value"));
+        let needs_text = matches!(wait.form, "message" | "event" | "animate");
+        let is_enough = parts > 1 || !needs_text && (is_same_form || !matches!(wait.form, "call" | "value"));
         is_enough && wait.marks().split(' ').take(parts).eq(old.marks.split(' ').take(parts))
     };
     for parts in [3, 2, 1] {

@@ -230,6 +230,12 @@ impl Reader<'_> {
             (Some(VariantInfo::Tuple(it)), Some(Data::List(items))) => {
                 self.unnamed(items, it.iter().as_slice(), ty, missing)?.into()
             }
+            (None, _) => {
+                let ty = ty.short_path();
+                return Err(format!(
+                    "has \"{name}\" where a `{ty}` belongs: if that was a variant, put it back"
+                ));
+            }
             _ => return Err(wrong(data, ty)),
         };
         Ok(DynamicEnum::new(name, variant))

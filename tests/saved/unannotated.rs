@@ -54,7 +54,7 @@ fn a_line_that_was_cut_is_refused_though_another_was_added() {
             nap(0.1, "d").await;
         }
     );
-    assert_one(patch::<new, _>(old(), 1), &["`quest` has changed", "#[saved(at = "]);
+    assert_one(patch::<new, _>(old(), 1), &["`quest` has changed", "`nap(..)`", "#[saved(at = "]);
 }
 
 #[test]
@@ -415,6 +415,74 @@ fn what_a_restart_cleans_up_has_its_entities_mapped() {
     bevy_yield::end_load(&mut game);
     assert_eq!([bystander, marker].map(|it| game.get_entity(it).is_ok()), [true, false]);
     assert_one(logged(), &["restarts"]);
+}
+
+#[test]
+fn an_edited_await_is_not_taken_for_a_new_one_that_has_its_old_text() {
+    texts!(
+        co,
+        {
+            co.seconds(1.0).await;
+            say("reward");
+        },
+        {
+            co.seconds(1.5).await;
+            say("reward");
+            say("farewell");
+            co.seconds(1.0).await;
+        }
+    );
+    assert_one(patch::<new, _>(old(), 1), &["cannot be told from another", "#[saved(at = "]);
+}
+
+#[test]
+fn a_second_loop_with_the_same_await_leaves_the_first_alone() {
+    texts!(
+        co,
+        {
+            for _ in 0..2 {
+                co.frames(1).await;
+                say("sows");
+            }
+        },
+        {
+            for _ in 0..2 {
+                co.frames(1).await;
+                say("sows");
+            }
+            for _ in 0..1 {
+                co.frames(1).await;
+                say("reaps");
+            }
+        }
+    );
+    assert_goes_on(patch::<new, _>(old(), 1), ["1 sows", "2 reaps"]);
+}
+
+#[cfg(feature = "animate")]
+#[test]
+fn an_animation_does_not_go_on_with_another_field() {
+    texts!(
+        co,
+        {
+            _ = co.animate(0.3, |it: &mut Value| &mut it.0).to(9.0).await;
+        },
+        {
+            _ = co.animate(0.3, |it: &mut Health| &mut it.0).to(9.0).await;
+        }
+    );
+    #[saved(name = "quest")]
+    async fn further(co: SavedCo) {
+        _ = co.animate(5.0, |it: &mut Value| &mut it.0).by(20.0).await;
+    }
+    #[saved(name = "quest")]
+    async fn slower(co: SavedCo) {
+        _ = co.animate(5.0, |it: &mut Value| &mut it.0).to(20.0).await;
+        say(co.get::<Value>().unwrap().0);
+    }
+    assert_one(patch::<new, _>(old(), 1), &["`animate`", "#[saved(at = "]);
+    assert_one(patch::<further, _>(old(), 1), &["`wait 1 by`"]);
+    assert_goes_on(patch::<slower, _>(old(), 1), ["2 9"]);
 }
 
 /// Saves a value of one type, and loads it as another.

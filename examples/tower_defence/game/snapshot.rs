@@ -6,7 +6,7 @@ use super::{
     towers::{Shot, Tower},
     *,
 };
-use bevy_ecs::entity::EntityHashMap;
+use bevy_ecs::entity::SceneEntityMapper;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -51,9 +51,12 @@ impl Snapshot {
         }
         *world.resource_mut() = self.score;
         let mut new_ids = self.entities.iter().map(|saved| (saved.id, world.spawn_empty().id())).collect();
-        for saved in self.entities {
-            saved.restore(world, &mut new_ids);
-        }
+        // This mapper sees to it that a target which had gone is not taken for one of the new entities.
+        SceneEntityMapper::world_scope(&mut new_ids, world, |world, new_ids| {
+            for saved in self.entities {
+                saved.restore(world, new_ids);
+            }
+        });
         bevy_yield::end_load(world);
     }
 }
@@ -77,10 +80,10 @@ impl Saved {
         }
     }
 
-    fn restore(self, world: &mut World, new_ids: &mut EntityHashMap<Entity>) {
+    fn restore(self, world: &mut World, new_ids: &mut SceneEntityMapper) {
         fn insert<C: Component>(
             entity: &mut EntityWorldMut,
-            new_ids: &mut EntityHashMap<Entity>,
+            new_ids: &mut SceneEntityMapper,
             component: Option<C>,
         ) {
             if let Some(mut component) = component {
@@ -89,7 +92,7 @@ impl Saved {
             }
         }
 
-        let entity = &mut world.entity_mut(new_ids[&self.id]);
+        let entity = &mut world.entity_mut(new_ids.get_mapped(self.id));
         let transform = |(at, turn)| {
             Transform::from_translation(Vec3::from_array(at)).with_rotation(Quat::from_array(turn))
         };

@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use crate::{
+    fingerprint::Around,
     graph::{CleanUp, Local, Place, WaitPlan},
     signature::Signature,
 };
@@ -43,8 +44,9 @@ impl Emitter<'_> {
     }
 
     fn place(&self, index: usize, name_in_format_1: &str, body: Span) -> TokenStream {
-        let Place { names, form, text, fingerprint, statement_before, span, segment, after, waits, clean_up } =
+        let Place { names, form, text, fingerprint, around, span, segment, after, waits, clean_up } =
             &self.graph.places[index];
+        let Around { before, after: next } = around;
         let site = site(span.unwrap_or(body));
         let late = option(self.late_number(index));
         let locals = self.live[*segment].iter().map(|local| self.slots[local]);
@@ -59,7 +61,7 @@ impl Emitter<'_> {
                 name_in_format_1: #name_in_format_1,
                 form: #form,
                 text: #text,
-                fingerprints: ::bevy_yield::__saved::Fingerprints { own: #fingerprint, before: #statement_before },
+                fingerprints: ::bevy_yield::__saved::Fingerprints { own: #fingerprint, before: #before, after: #next },
                 site: #site,
                 segment: #segment,
                 after: #after,

@@ -16,7 +16,7 @@ use syn::{Error, Expr, ExprMethodCall, Ident, Result, parse_quote};
 impl Lowering {
     pub(super) fn suspend(&mut self, future: &Expr) -> Result<Expr> {
         let names = mem::take(&mut self.options.at);
-        let statement_before = self.before;
+        let around = self.around;
         self.made_up += 1;
         let scopes = &self.scopes;
         let find_local = &|ident: &_| find_in(scopes, ident);
@@ -71,7 +71,7 @@ impl Lowering {
             clean_up: None,
             text: fingerprint::excerpt(future),
             fingerprint: fingerprint::of(future),
-            statement_before,
+            around,
             span,
             segment,
             after,
@@ -130,7 +130,7 @@ impl Lowering {
         };
         let names = mem::take(&mut self.options.at);
         let is_optional = self.options.default.take().is_some();
-        let statement_before = self.before;
+        let around = self.around;
         let mut closure = owning(argument.clone());
         if call.method == "despawn_on_drop" {
             let entity = self.value(argument.clone())?;
@@ -162,7 +162,7 @@ impl Lowering {
             clean_up: Some(CleanUp { guard: None, from, is_optional }),
             text: fingerprint::excerpt(call),
             fingerprint: fingerprint::of(call),
-            statement_before,
+            around,
             span: Some(span),
             segment,
             after: segment,

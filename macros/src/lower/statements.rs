@@ -2,7 +2,7 @@
 
 use super::{Destination, Lowering, control::Target};
 use crate::{
-    fingerprint,
+    fingerprint::{self, Around},
     graph::{LocalId, Piece},
     mentions::{self, bindings},
     options::{Options, start_of},
@@ -25,18 +25,21 @@ impl Lowering {
             let advice = "in a saved body, declare this in the outermost block, or outside the function";
             return Err(Error::new(start_of(item), advice));
         }
+        let fingerprints: Vec<_> = statements.iter().map(fingerprint::of).collect();
+        let at = |index: usize| fingerprints.get(index).copied().unwrap_or_default();
+        let around = |index: usize| Around { before: at(index.wrapping_sub(1)), after: at(index + 1) };
+        let outer = self.around;
         let last = statements.pop();
-        let outer_before = mem::take(&mut self.before);
-        for statement in statements {
-            let own = fingerprint::of(&statement);
+        for (index, statement) in statements.into_iter().enumerate() {
+            self.around = around(index);
             self.statement(statement, None)?;
-            self.before = own;
         }
+        self.around = around(fingerprints.len().saturating_sub(1));
         match last {
             Some(last) => self.statement(last, Some(destination))?,
             None => self.deliver(parse_quote!(()), destination)?,
         }
-        self.before = outer_before;
+        self.around = outer;
         self.end_scope();
         Ok(())
     }

@@ -160,7 +160,7 @@ fn excuse(saved: Statement, taken: Statement, old: &[Statement], new: &[Statemen
     }
 }
 
-/// That reads as a move, so the check does not even list it as a guess.
+/// That reads as a move, which the check does not always list as a guess.
 fn has_given_away_its_text(saved: Statement, taken: Statement, new: &[Statement]) -> bool {
     let was_edited = new.iter().any(|it| it.id == saved.id && it.to_rust() != saved.to_rust());
     was_edited && taken.to_rust() == saved.to_rust()
