@@ -29,6 +29,7 @@ enum Place<T> {
     Here(T),
     /// The thread with this mark has it, and is about to bring it back.
     Visited(usize),
+    #[cfg_attr(not(feature = "save"), allow(dead_code, reason = "only a saved body takes its frame"))]
     Taken,
 }
 

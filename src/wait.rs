@@ -30,7 +30,7 @@ pub use asset::LoadProgress;
 #[cfg(feature = "clip")]
 pub use clip::ClipEnd;
 #[cfg(all(feature = "save", feature = "state"))]
-pub(crate) use state::until_in;
+pub(crate) use state::{is_in, until_in};
 pub(crate) use {
     background::has_background_work, condition::until_gives, pump::run_pumps, sleep::Timer,
     system_test::SystemTest,

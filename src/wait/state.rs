@@ -12,11 +12,14 @@ impl Co {
     }
 }
 
+pub(crate) fn is_in<S: States>(state: &S) -> bool {
+    try_world(|world| world.get_resource::<State<S>>().is_some_and(|now| now.get() == state)) == Ok(true)
+}
+
 pub(crate) async fn until_in<S: States>(state: S, site: Site) {
     // It may not suspend, and a loop around it must still be counted.
     Timer::Frames(0).at(site).await;
-    let is_there = || try_world(|world| world.get_resource::<State<S>>().is_some_and(|s| *s == state));
-    while is_there() != Ok(true) {
+    while !is_in(&state) {
         let next = subscribe::<StateTransitionEvent<S>>(
             || format!("a state of `{}`", type_name::<S>()),
             Take::One,

@@ -154,3 +154,35 @@ fn a_load_brings_no_message_that_is_older_than_the_wait_and_loses_none_that_is_n
     };
     assert_plays::<quest, _>(2, set_up, |_, _, _| {}, ["1 2"]);
 }
+
+#[cfg(feature = "state")]
+#[test]
+fn a_state_that_comes_and_goes_during_a_pause_is_missed_with_or_without_a_load() {
+    use bevy_state::{app::StatesPlugin, prelude::*};
+
+    #[derive(States, Reflect, Clone, Debug, Default, PartialEq, Eq, Hash)]
+    enum Light {
+        #[default]
+        Red,
+        Green,
+    }
+    #[saved]
+    async fn cross(co: SavedCo) {
+        co.state(Light::Green).await;
+        say("crosses");
+    }
+    let set_up = |game: &mut Game| {
+        game.0.add_plugins(StatesPlugin).init_state::<Light>();
+        owner(cross(), game)
+    };
+    let control = |game: &mut Game, entity: Entity, frame: u32| match frame {
+        1 => saved(game, entity).pause(),
+        2 | 6 => game.insert_resource(NextState::Pending(Light::Green)),
+        3 => {
+            game.insert_resource(NextState::Pending(Light::Red));
+            saved(game, entity).resume();
+        }
+        _ => {}
+    };
+    assert_plays::<cross, _>(7, set_up, control, ["6 crosses"]);
+}

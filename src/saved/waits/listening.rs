@@ -111,7 +111,15 @@ impl Making<'_, Co> {
 
     #[cfg(feature = "state")]
     pub fn state<S: bevy_state::state::States>(self, slot: Slot<S>) -> Boxed<()> {
-        self.wait.run(Box::pin(crate::wait::until_in(self.machine.copy(slot), self.wait.site)))
+        let state = self.machine.copy(slot);
+        let (site, is_restored) = (self.wait.site, self.wait.is_restored);
+        self.wait.run(Box::pin(async move {
+            // It may have changed again by the time that the coroutine has its turn.
+            if is_restored && crate::wait::is_in(&state) {
+                crate::saved::machine::next_pass(site).await;
+            }
+            crate::wait::until_in(state, site).await;
+        }))
     }
 }
 
