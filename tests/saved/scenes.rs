@@ -22,6 +22,7 @@ fn a_required_coroutine_does_not_begin_again_whichever_component_comes_first() {
         let mut game = new_game();
         let boss = game.spawn(Boss).id();
         game.step(1);
+        assert_said(["0 roars"]);
         let types = game.resource::<AppTypeRegistry>().read();
         let mut scene = DynamicWorldBuilder::from_world(&game, &types).extract_entity(boss).build();
         if is_reversed {
@@ -30,7 +31,7 @@ fn a_required_coroutine_does_not_begin_again_whichever_component_comes_first() {
         let mut next_day = new_game();
         scene.write_to_world(&mut next_day, &mut Default::default()).unwrap();
         next_day.step(5);
-        assert_said(["0 roars", "2 strikes"]);
+        assert_said(["2 strikes"]);
     }
 }
 
