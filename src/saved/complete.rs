@@ -20,7 +20,8 @@ use crate::{
     age::Age,
     coroutine::{Co, Coroutine},
     runtime::{Begin, Runtime, enter, report},
-    task::{Flags, Task, Why},
+    task::{Flags, Skip, Task, Why},
+    time::Pass,
 };
 use bevy_ecs::{entity::EntityHashMap, prelude::*};
 use core::mem;
@@ -92,7 +93,8 @@ pub(crate) fn complete_loads(runtime: &Runtime, world: &mut World) {
         {
             loaded.extend(dormant.iter().map(|it| ((it.task.entity(), saved_order(it).0), it.task.clone())));
         }
-        dormant.retain(|it| find_parent(world, it, &loaded));
+        let mut skips = skips_of(&dormant);
+        dormant.retain(|it| find_parent(world, it, &loaded, &mut skips));
         connect(runtime, world, &dormant);
         rank_steps(&dormant);
         for DormantTask { task, run, .. } in &dormant {
@@ -137,6 +139,7 @@ fn find_parent(
     world: &mut World,
     dormant: &DormantTask,
     loaded: &BTreeMap<(Entity, u64), Arc<Task>>,
+    skips: &mut Skips,
 ) -> bool {
     let DormantTask { task, run, since, ordinary_parent } = dormant;
     let Some(record) = run.loaded_from() else { return true };
@@ -173,13 +176,36 @@ fn find_parent(
                 None => parent.with(|state| state.skip().is_some_and(|skip| skip.id > *since)),
             };
             if is_skip_new {
-                task.join_skip_of(&parent);
+                join_new_skip(task, &parent, skips);
             }
             task.change_rate(|_| {});
         }
         None => {}
     }
     true
+}
+
+/// The skips of a load's coroutines, each under its id and its pass.
+type Skips = BTreeMap<(Age, Pass), Arc<Skip>>;
+
+fn skip_and_pass(task: &Task) -> (Option<Arc<Skip>>, Pass) {
+    task.with(|state| (state.skip().cloned(), Pass::of(state.clock)))
+}
+
+fn skips_of(dormant: &[DormantTask]) -> Skips {
+    let all = dormant.iter().map(|it| skip_and_pass(&it.task));
+    all.filter_map(|(skip, pass)| skip.map(|skip| ((skip.id, pass), skip))).collect()
+}
+
+/// Does what the parent's skip would have done, had the two been linked when that was asked for.
+fn join_new_skip(branch: &Arc<Task>, parent: &Task, skips: &mut Skips) {
+    let (Some(skip), parents_pass) = skip_and_pass(parent) else { return };
+    let (own, pass) = skip_and_pass(branch);
+    if own.is_none_or(|own| own.id <= skip.id) {
+        let id = skip.id;
+        skips.insert((id, parents_pass), skip);
+        branch.join_skip(skips.entry((id, pass)).or_insert_with(|| Arc::new(Skip::new(id))));
+    }
 }
 
 /// A parent that has yet to begin had begun when it made its branch, and will make it again.

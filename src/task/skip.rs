@@ -68,9 +68,10 @@ impl Task {
     pub fn skip_all<'a>(tasks: impl IntoIterator<Item = &'a Arc<Task>>) {
         // Those that resume in different passes skip apart.
         let mut skips = BTreeMap::<Pass, Arc<Skip>>::new();
+        let id = Age::now();
         for task in tasks.into_iter().flat_map(Self::family) {
             let pass = task.with(|state| Pass::of(state.clock));
-            task.join_skip(skips.entry(pass).or_default());
+            task.join_skip(skips.entry(pass).or_insert_with(|| Arc::new(Skip::new(id))));
         }
     }
 

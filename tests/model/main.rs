@@ -39,7 +39,10 @@ fn a_save_and_load_of_everything_at_any_point_changes_no_trace() {
         let loads = real::saved::LOG.take();
         format!("{case:?}\nloads at {loads:?}\nunbroken {unbroken:?}\nloaded   {loaded:?}\n")
     };
-    let differing: Vec<_> = seeds().step_by(2).filter(|&seed| differs(&Case::generate(seed), seed)).collect();
+    // These skip a parent whose branch is on another entity, during a load. Few others do.
+    let rare = [7_000_016, 7_000_364];
+    let differing: Vec<_> =
+        seeds().step_by(2).chain(rare).filter(|&seed| differs(&Case::generate(seed), seed)).collect();
     let first: String = differing.iter().take(8).map(explain).collect();
     assert!(differing.is_empty(), "seeds {differing:?} differ. The first, cut down:\n{first}");
 }
