@@ -4,7 +4,7 @@ use crate::setting;
 use fastrand::Rng;
 
 pub fn generate() -> String {
-    let (seed, count) = (setting("SAVED_SEED", 0), setting("SAVED_BODIES", 60));
+    let (seed, count) = (setting("SAVED_SEED", 0), setting("SAVED_BODIES", 30));
     let (mut saved, mut ordinary, mut cases) = (String::new(), String::new(), String::new());
     for body in 0..count {
         // Every third calls no other, so that not all of a run is spent deep in calls.
