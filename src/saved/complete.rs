@@ -93,7 +93,9 @@ pub(crate) fn complete_loads(runtime: &Runtime, world: &mut World) {
         {
             loaded.extend(dormant.iter().map(|it| ((it.task.entity(), saved_order(it).0), it.task.clone())));
         }
-        let mut skips = skips_of(&dormant);
+        // Only branches need these, and a rollback should not lock every task for them.
+        let has_branches = !loaded.is_empty() || dormant.iter().any(|it| it.ordinary_parent.is_some());
+        let mut skips = if has_branches { skips_of(&dormant) } else { Skips::new() };
         dormant.retain(|it| find_parent(world, it, &loaded, &mut skips));
         connect(runtime, world, &dormant);
         rank_steps(&dormant);
